@@ -137,6 +137,14 @@ def test_a_limit_is_exact(engine):
     assert (engine.depth("Sink"), engine.depth()) == ((13, 0), (17, 0))
 
 
+def test_a_limit_counts_the_letters_that_a_filter_keeps(engine):
+    engine.deploy(DLQ, SINK)
+    fill(engine, 30, body="other")
+    fill(engine, 5, body="wanted")
+    asked = {"filters": ["wanted"], "limit": 3}
+    assert engine.show(**asked).matched == engine.plan(to=SINK.arn, **asked).sent == 3
+
+
 def test_reading_is_refused_where_it_would_move_messages(engine):
     engine.deploy(replace(DLQ, dead_letter_arn=ORDERS.arn, max_receives=1), ORDERS, SINK)
     fill(engine, 3)

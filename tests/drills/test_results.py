@@ -120,7 +120,7 @@ def test_what_a_handler_prints_stays_text(tmp_path):
     ran = run(tmp_path, SHOP, {"load": {"to": "Worker"}}, {"src/app.py": code})
     text = as_plain(story_lines(ran.result.explained[0]))
     assert "[bold]x[/] \\x1b[2J" in text
-    assert text.count("KeyError: 'k'  ") == 3
+    assert (text.count("failed with KeyError  "), text.count("KeyError: 'k'  ")) == (3, 1)
 
 
 def test_numbers_in_words():

@@ -7,16 +7,18 @@ import atexit
 import gc
 import signal
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
+from squall.cli import options
 from squall.cli.alarms import alarms
 from squall.cli.check import check
 from squall.cli.compare import compare
 from squall.cli.dlq import dlq
 from squall.cli.doctor import doctor
-from squall.cli.errors import BAD_INPUT, report_bad_input
+from squall.cli.ending import BAD_INPUT, report_bad_input
 from squall.cli.explain import explain
 from squall.cli.hunt import hunt
 from squall.cli.init import init
@@ -63,7 +65,7 @@ def _show_version(wanted: bool) -> None:
 def _options(
     version: Annotated[
         bool,
-        typer.Option("--version", help="Print the version.", callback=_show_version, is_eager=True),
+        options.flag("--version", "Print the version.", callback=_show_version, is_eager=True),
     ] = False,
 ) -> None:
     pass
@@ -80,11 +82,16 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app(prog_name="squall")
+        sys.exit(app(prog_name="squall", standalone_mode=False))
     except BadInput as error:
-        report_bad_input(error, as_json="--json" in sys.argv)
-        sys.exit(BAD_INPUT)
-    except OSError as error:  # the machine's doing, such as a full disk under standard output
-        location = Location(str(error.filename or ""))
-        report_bad_input(BadInput(f"{error.strerror or error}.", "", location), as_json=False)
-        sys.exit(BAD_INPUT)
+        problem = error
+    except typer.TyperException as error:
+        if not (cause := error.format_message()):
+            sys.exit(BAD_INPUT)  # no command was given, and the help has been printed
+        command = getattr(getattr(error, "ctx", None), "command_path", "squall")
+        problem = BadInput(cause, f"`{command} --help` says what it takes.")
+    except OSError as error:  # the machine's doing, such as a full disk
+        problem = BadInput(f"{error.strerror or error}.", "", Location(str(error.filename or "")))
+    with suppress(OSError):  # standard output may be what failed
+        report_bad_input(problem, as_json="--json" in sys.argv)
+    sys.exit(BAD_INPUT)

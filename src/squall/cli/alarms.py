@@ -1,6 +1,5 @@
 """`squall alarms`: print the alarms that an app needs."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -9,15 +8,14 @@ from squall.cli import options
 
 
 def alarms(
-    template: Annotated[
-        Path, typer.Argument(help="A template, or its folder.", show_default=False)
-    ] = Path(),
+    templates: options.Projects = None,
+    as_json: options.Json = False,
     inline: Annotated[
-        bool, typer.Option("--inline", help="Print sections to merge into the app's template.")
+        bool, options.flag("--inline", "Print sections to merge into the app's template.")
     ] = False,
     max_lag: options.MaxLag = None,
     parameters: options.Parameters = None,
-    as_json: options.Json = False,
+    settings: options.Settings = None,
 ) -> None:
     """Print CloudFormation for the alarms that this app needs, a topic and a dashboard.
 
@@ -26,15 +24,14 @@ def alarms(
     squall alarms template.yaml --inline --max-lag 2m
     """
     from squall.doctor.alarm_template import alarm_template
-    from squall.templates import load_app
 
     max_lag_s = options.seconds("--max-lag", max_lag)
-    app = load_app(template, parameters=options.pairs("--parameter", parameters))
+    app = options.read_app(templates, parameters, settings)
     document = alarm_template(app, inline=inline, max_lag_s=max_lag_s)
     if as_json:
         import json
 
-        typer.echo(json.dumps(document, indent=2))
+        typer.echo(json.dumps(document, indent=2))  # no `ok`, which CloudFormation would refuse
     else:
         typer.echo(_as_yaml(document), nl=False)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from squall.cli import options
-from squall.cli.errors import FAILED
+from squall.cli.ending import leave, print_json
 from squall.cli.pages import write_page
 from squall.errors import BadInput, Location
 
@@ -24,25 +24,19 @@ class Format(StrEnum):
 
 
 def check(
-    templates: Annotated[
-        list[Path] | None,
-        typer.Argument(
-            metavar="[TEMPLATE]...",
-            help="A template or a project's folder; by default, this one. Several make one app.",
-        ),
-    ] = None,
+    templates: options.Projects = None,
     as_json: options.Json = False,
     html: options.Html = None,
-    graph: Annotated[bool, typer.Option("--graph", help="Print the flow as Mermaid.")] = False,
-    output: Annotated[Format | None, typer.Option("--format", help="How to print.")] = None,
-    fixes: Annotated[bool, typer.Option("--fixes", help="Print the lines of every fix.")] = False,
+    graph: Annotated[bool, options.flag("--graph", "Print the flow as Mermaid.")] = False,
+    output: Annotated[
+        Format | None, options.option("FORMAT", f"Print one of: {', '.join(Format)}.", "--format")
+    ] = None,
+    fixes: Annotated[bool, options.flag("--fixes", "Print the lines of every fix.")] = False,
     fail_on: Annotated[
         str | None,
-        typer.Option(metavar="SEVERITY", help="error, warning (the default), note or never."),
+        options.option("SEVERITY", "Exit with 1 on: error, warning (the default), note or never."),
     ] = None,
-    ignore: Annotated[
-        list[str] | None, typer.Option(metavar="RULE", help="Silence a rule.")
-    ] = None,
+    ignore: Annotated[list[str] | None, options.option("RULE", "Silence a rule.")] = None,
     parameters: options.Parameters = None,
     settings: options.Settings = None,
 ) -> None:
@@ -57,8 +51,6 @@ def check(
 
     from squall import checks
     from squall.checks.config import known_level, known_rules
-    from squall.templates import Setting, load_app
-    from squall.templates.quick_start import sparing_imports
 
     flags = {Format.JSON: as_json, Format.MERMAID: graph}
     formats = [each for each in Format if each is output or flags.get(each)] or [Format.TEXT]
@@ -66,27 +58,19 @@ def check(
         raise BadInput(
             "These options ask for different formats.", "Give one of --json, --graph and --format."
         )
-    places = templates or [Path()]
-    config = checks.find_config(places[0])
+    config = checks.find_config(templates[0] if templates else Path())
     config = replace(
         config,
         ignore=config.ignore | known_rules(ignore or (), Location("--ignore")),
         fail_on=known_level(fail_on or config.fail_on, Location("--fail-on")),
     )
-    changes = [
-        Setting(*each, Location("--set")) for each in options.setting_values(settings).items()
-    ]
-    with sparing_imports():
-        app = load_app(
-            places, parameters=options.pairs("--parameter", parameters), settings=changes
-        )
-    result = checks.check(app, config)
+    result = checks.check(options.read_app(templates, parameters, settings), config)
     if html:
         from squall.report.html.check import check_page
 
         write_page(html, check_page(result, ", ".join(map(str, templates or ()))))
     _show(result, formats[0], fixes)
-    raise typer.Exit(0 if result.ok else FAILED)
+    leave(result.ok)
 
 
 def _show(result: "CheckResult", output: Format, every_fix: bool) -> None:
@@ -101,8 +85,10 @@ def _show(result: "CheckResult", output: Format, every_fix: bool) -> None:
     from squall.report.annotations import github_annotations, sarif
     from squall.report.mermaid import flowchart
 
-    if output in (Format.JSON, Format.SARIF):
-        typer.echo(json.dumps(result.as_data() if output is Format.JSON else sarif(result)))
+    if output is Format.JSON:
+        print_json(result.as_data(), ok=result.ok)
+    elif output is Format.SARIF:
+        typer.echo(json.dumps(sarif(result)))
     else:
         for text in github_annotations(result) if output is Format.GITHUB else flowchart(result):
             typer.echo(text)

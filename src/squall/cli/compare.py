@@ -4,58 +4,44 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from squall.cli import options
-from squall.cli.errors import FAILED, INTERRUPTED
+from squall.cli.ending import leave, print_json
 from squall.cli.pages import write_page
 from squall.errors import BadInput, Location
 
 if TYPE_CHECKING:
     from squall.report.saved import Outcome
 
-_OF_B = "Changes to B"
-
 
 def compare(
-    a: Annotated[
-        Path, typer.Argument(help="A drill, or a saved `squall run --json`.", show_default=False)
-    ],
-    b: Annotated[
-        Path | None, typer.Argument(help="Another. By default, A with the changes below.")
-    ] = None,
+    a: Annotated[Path, options.argument("A", "A drill, or a saved `squall run --json`.")],
+    b: Annotated[Path | None, options.argument("B", "Another; by default, A.")] = None,
     as_json: options.Json = False,
     html: options.Html = None,
-    templates: Annotated[
-        list[Path] | None,
-        typer.Option("--template", metavar="FILE", help="Another template.", rich_help_panel=_OF_B),
-    ] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="Another setting.", rich_help_panel=_OF_B),
-    ] = None,
-    seed: Annotated[
-        int | None, typer.Option(metavar="N", help="Another seed.", rich_help_panel=_OF_B)
-    ] = None,
+    templates: options.Templates = None,
+    parameters: options.Parameters = None,
+    settings: options.Settings = None,
+    seed: options.Seed = None,
 ) -> None:
-    """Set two drills or saved results side by side. It fails if B misses an expectation.
+    """Set two drills or saved results side by side.
+
+    The changes are made to B alone. It exits with 1 if B misses an expectation.
 
     \b
     squall compare spike.yaml --template paced.yaml
     squall compare spike.yaml --set Worker.Timeout=10 --html timeout.html
     squall compare main.json branch.json
     """
-    import json
-
     from squall.report import comparison
     from squall.report.compare import summary
     from squall.report.terminal import show
 
-    changes = options.drill_overrides(None, settings, seed, None, templates)
+    changes = options.drill_overrides(templates, parameters, settings, seed)
     if b is None and not changes:
-        remedy = "Name a second drill or result, or give --template, --set or --seed."
+        remedy = "Name a second drill or result, or give --template, --parameter, --set or --seed."
         raise BadInput(f"There is nothing to compare {a} with.", remedy)
-    said = [*map(str, templates or ()), *(settings or ()), *[f"seed {seed}"] * (seed is not None)]
+    said = [*map(str, templates or ()), *(parameters or ()), *(settings or ())]
+    said += [f"seed {seed}"] * (seed is not None)
     name = f"{b or a} with {', '.join(said)}" if said else str(b)
     sides = [(a, str(a), {}), (b or a, name, changes)]
     compared = comparison.compare(*_outcomes(sides, detail=bool(html)))
@@ -64,10 +50,10 @@ def compare(
 
         write_page(html, compare_page(compared))
     if as_json:
-        typer.echo(json.dumps(compared.as_data()))
+        print_json(compared.as_data(), ok=compared.ok)
     else:
         show(summary(compared))
-    raise typer.Exit(0 if compared.ok else FAILED)
+    leave(compared.ok)
 
 
 def _outcomes(
@@ -93,7 +79,7 @@ def _outcomes(
             with Worker() as worker, progress_bar(plan.drill) as on_progress:
                 return outcome_of(worker.run(plan, Options(detail=detail), on_progress), name)
         except Interrupted:
-            raise typer.Exit(INTERRUPTED) from None
+            leave(ok=False, interrupted=True)
 
     ready = [(opened(path, changes), name) for path, name, changes in sides]
     return [run(side, name) if isinstance(side, Plan) else side for side, name in ready]

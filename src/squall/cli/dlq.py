@@ -5,12 +5,12 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
 from squall.cli import options
-from squall.cli.errors import FAILED, INTERRUPTED
+from squall.cli.ending import leave, print_json
 from squall.errors import BadInput, Location
 
 if TYPE_CHECKING:
@@ -21,30 +21,33 @@ if TYPE_CHECKING:
 
 dlq = typer.Typer(help="Look at dead letters, try them, and send them back.", no_args_is_help=True)
 
-QueueUrl = Annotated[
-    str, typer.Argument(help="A queue's URL, ARN or name, or s3://BUCKET.", show_default=False)
-]
+QueueUrl = Annotated[str, options.argument("QUEUE", "A queue's URL, ARN or name, or s3://BUCKET.")]
 Filters = Annotated[
     list[str] | None,
-    typer.Option("--filter", metavar="TEXT", help="Only those whose source, error or body has it."),
+    options.option("TEXT", "Take only letters whose source, error or body has it.", "--filter"),
 ]
+LIMIT = options.option("N", "Take at most this many letters.", min=1)
 Force = Annotated[
-    bool, typer.Option("--force", help="Read a queue that has a redrive policy of its own.")
+    bool, options.flag("--force", "Read a queue that has a redrive policy of its own.")
 ]
 
 
 @dlq.command()
 def show(
     queue_url: QueueUrl,
-    filters: Filters = None,
-    limit: Annotated[int, typer.Option(min=1, help="Read at most this many.")] = 10_000,
-    force: Force = False,
     as_json: options.Json = False,
+    filters: Filters = None,
+    limit: Annotated[int, LIMIT] = 10_000,
+    force: Force = False,
     profile: options.Profile = None,
     region: options.Region = None,
     endpoint_url: options.EndpointUrl = None,
 ) -> None:
-    """Group dead letters by source and error. It removes nothing."""
+    """Group dead letters by source and error. It removes nothing.
+
+    \b
+    squall dlq show orders-Dlq --filter KeyError
+    """
     from squall.deadletters.survey import survey
     from squall.report.dead_letters import survey_lines
 
@@ -53,33 +56,33 @@ def show(
         _progress_bar(topology) as on_progress,
     ):
         found = survey(topology, filters or (), limit, on_progress)
-    _print(found, survey_lines(found), as_json, ok=True)
+    _finish(found, survey_lines(found), as_json, ok=True)
 
 
 @dlq.command("try")
 def try_(
     queue_url: QueueUrl,
-    project: Annotated[
-        Path,
-        typer.Argument(
-            help="A template or its folder. Or a drill, for its tables' items and third parties.",
-            show_default=False,
-        ),
-    ] = Path(),
+    drill: Annotated[Path, options.drill_or_template(", for its set-up")] = Path(),
+    as_json: options.Json = False,
     function: Annotated[
-        str | None, typer.Option(metavar="ID", help="Give every letter to this function.")
+        str | None, options.option("ID", "Give every letter to this function.")
     ] = None,
     filters: Filters = None,
-    limit: Annotated[int, typer.Option(min=1, help="Try at most this many.")] = 1_000,
+    limit: Annotated[int, LIMIT] = 1_000,
+    templates: options.Templates = None,
     parameters: options.Parameters = None,
     settings: options.Settings = None,
     force: Force = False,
-    as_json: options.Json = False,
     profile: options.Profile = None,
     region: options.Region = None,
     endpoint_url: options.EndpointUrl = None,
 ) -> None:
-    """Run dead letters through your local code, and say which would now pass."""
+    """Run dead letters through your local code, and say which would now pass.
+
+    \b
+    squall dlq try orders-Dlq
+    squall dlq try orders-Dlq drill.yaml --template fixed.yaml
+    """
     from squall.drills.worker import Worker
 
     with Worker() as worker:  # first, so that it loads the engine while this reads the queue
@@ -89,37 +92,36 @@ def try_(
         from squall.drills.plan import make_plan
         from squall.report.dead_letters import trial_lines
 
-        drill = open_drill(project, options.drill_overrides(parameters, settings))
-        plan = make_plan(drill, announce_install)
+        overrides = options.drill_overrides(templates, parameters, settings)
+        plan = make_plan(open_drill(drill, overrides), announce_install)
         with (
             _connected(queue_url, force, profile, region, endpoint_url) as topology,
             _progress_bar(topology) as on_progress,
         ):
             trial = try_letters(topology, plan, worker, function, filters or (), limit, on_progress)
-    _print(trial, trial_lines(trial), as_json, ok=trial.ok)
-    raise typer.Exit(0 if trial.ok else FAILED)
+    _finish(trial, trial_lines(trial), as_json, ok=trial.ok)
 
 
 @dlq.command()
 def redrive(
     queue_url: QueueUrl,
+    as_json: options.Json = False,
+    yes: Annotated[bool, options.flag("--yes", "Do it. Otherwise, print the plan.")] = False,
     to: Annotated[
         str | None,
-        typer.Option(metavar="URL_OR_ARN", help="A queue, function, topic or bus for them all."),
+        options.option("URL_OR_ARN", "Send them all to this queue, function, topic or bus."),
     ] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Do it. Otherwise, print the plan.")] = False,
-    filters: Filters = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="Send at most this many.")] = None,
     rate: Annotated[
         str | None,
-        typer.Option(metavar="N", help="A second, or as 30/m. By default, paced to the consumer."),
+        options.option("RATE", "Send this many, as 5/s; by default, what the consumer can take."),
     ] = None,
     wait: Annotated[
         str | None,
-        typer.Option(metavar="DURATION", help="For the first few to bounce; 0 sends straight on."),
+        options.option("DURATION", "Watch the first few this long for bounces; 0 for not at all."),
     ] = None,
+    filters: Filters = None,
+    limit: Annotated[int | None, LIMIT] = None,
     force: Force = False,
-    as_json: options.Json = False,
     profile: options.Profile = None,
     region: options.Region = None,
     endpoint_url: options.EndpointUrl = None,
@@ -127,21 +129,21 @@ def redrive(
     """Unwrap each dead letter and send it back. It is deleted once its send is confirmed.
 
     \b
-    squall dlq redrive QUEUE_URL
-    squall dlq redrive QUEUE_URL --filter KeyError --limit 100 --yes
+    squall dlq redrive orders-Dlq
+    squall dlq redrive orders-Dlq --filter KeyError --limit 100 --yes
     """
     from squall.deadletters.plan import Request, plan
     from squall.report.dead_letters import redrive_lines
 
-    per_s, wait_s = _per_second(rate), _seconds(wait)
+    per_s, wait_s = _per_second(rate), options.seconds("--wait", wait, may_be_zero=True)
     request = Request(to=to, filters=filters or (), limit=limit, rate=per_s, wait_s=wait_s)
     with (
         _connected(queue_url, force or yes, profile, region, endpoint_url) as topology,
         _progress_bar(topology) as on_progress,
     ):
         report = (_carry_out if yes else plan)(topology, request, on_progress)
-    _print(report, redrive_lines(report), as_json, ok=report.ok)
-    raise typer.Exit(INTERRUPTED if report.interrupted else FAILED if yes and not report.ok else 0)
+    ok = report.ok or not yes  # a plan fails nothing
+    _finish(report, redrive_lines(report), as_json, ok=ok, interrupted=report.interrupted)
 
 
 def _carry_out(
@@ -194,15 +196,6 @@ def _per_second(text: str | None) -> float | None:
     return rate
 
 
-def _seconds(text: str | None) -> float | None:
-    if text is None:
-        return None
-    from squall.drills.values import Value
-    from squall.engine.clock import SECOND
-
-    return Value(text, "--wait", Location("")).duration() / SECOND
-
-
 @contextmanager
 def _connected(queue_url: str, force: bool, *session: str | None) -> Iterator["Topology"]:
     from squall.account import Account, plain_errors
@@ -227,14 +220,15 @@ def _progress_bar(topology: "Topology") -> Iterator[Callable[[int], object]]:
         yield lambda read: bar.update(task, completed=read)
 
 
-def _print(result: Any, lines: Iterable["Text"], as_json: bool, *, ok: bool) -> None:
+def _finish(
+    result: Any, lines: Iterable["Text"], as_json: bool, *, ok: bool, interrupted: bool = False
+) -> NoReturn:
     if as_json:
-        import json
-
         from squall.drills.result import as_data
 
-        typer.echo(json.dumps({"ok": ok, **as_data(result)}))
+        print_json(as_data(result), ok=ok)
     else:
         from squall.report import terminal
 
         terminal.show(lines)
+    leave(ok, interrupted=interrupted)

@@ -4,17 +4,15 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
-
-import typer
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 from squall.cli import options
-from squall.cli.errors import FAILED, INTERRUPTED, report_bad_input
+from squall.cli.ending import leave, print_json, report_bad_input
+from squall.cli.options import option
 from squall.cli.pages import write_page
 from squall.errors import BadInput, Location
 
 if TYPE_CHECKING:
-    from squall.app import App
     from squall.doctor.evidence import Evidence
     from squall.doctor.lag import Limits
     from squall.doctor.result import Findings
@@ -23,51 +21,47 @@ _USUAL_SINCE_S = 3 * 3600
 _LIVE, _FILES = "A deployed app", "Files"
 
 
-def _option(panel: str | None, metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
-
-
 def doctor(
     export: Annotated[
-        Path | None, typer.Argument(help="A folder from `squall run --export`.")
+        Path | None, options.argument("EXPORT", "A folder from `squall run --export`.")
     ] = None,
-    stack: Annotated[str | None, _option(_LIVE, "NAME", "A CloudFormation stack.")] = None,
-    functions: Annotated[
-        list[str] | None, _option(_LIVE, "NAME", "A function.", "--function")
-    ] = None,
-    since: Annotated[
-        str | None, _option(None, "DURATION", "How far to look back; 3h when live.")
-    ] = None,
-    until: Annotated[
-        str | None, _option(_LIVE, "TIME", "Look back from here, not from now.")
-    ] = None,
-    profile: Annotated[str | None, _option(_LIVE, "NAME", "An AWS profile.")] = None,
-    region: Annotated[str | None, _option(_LIVE, "NAME", "An AWS region.")] = None,
-    endpoint_url: Annotated[str | None, _option(_LIVE, "URL", "In place of AWS's own.")] = None,
-    metrics: Annotated[
-        list[Path] | None, _option(_FILES, "FILE", "get-metric-data JSON, or a CSV.")
-    ] = None,
-    logs: Annotated[
-        list[Path] | None, _option(_FILES, "FILE", "A log, as text, JSON or CSV.")
-    ] = None,
-    traces: Annotated[list[Path] | None, _option(_FILES, "FILE", "batch-get-traces JSON.")] = None,
-    template: Annotated[
-        Path | None, _option(_FILES, "FILE", "The settings that the files lack.")
-    ] = None,
-    retention: Annotated[
-        str | None, _option(_FILES, "DURATION", "The stream's, if not 24h.")
-    ] = None,
-    parameters: options.Parameters = None,
-    max_lag: options.MaxLag = None,
-    drill: Annotated[Path | None, _option(None, "FILE", "Write a drill that replays this.")] = None,
-    watch: Annotated[
-        bool, typer.Option("--watch", help="Keep looking; print what changes.")
-    ] = False,
-    every: Annotated[str, _option(None, "DURATION", "How often --watch looks.")] = "1m",
     as_json: options.Json = False,
     html: options.Html = None,
+    since: Annotated[
+        str | None, option("DURATION", "Look back this far; by default 3h, or all of a file.")
+    ] = None,
+    max_lag: options.MaxLag = None,
+    drill: Annotated[Path | None, option("FILE", "Write a drill that replays this.")] = None,
+    watch: Annotated[bool, options.flag("--watch", "Keep looking; print what changes.")] = False,
+    every: Annotated[str, option("DURATION", "How often --watch looks.")] = "1m",
+    stack: Annotated[str | None, option("NAME", "A CloudFormation stack.", panel=_LIVE)] = None,
+    functions: Annotated[
+        list[str] | None, option("NAME", "A function.", "--function", panel=_LIVE)
+    ] = None,
+    until: Annotated[
+        str | None, option("TIME", "Look back from here, not from now.", panel=_LIVE)
+    ] = None,
+    profile: options.Profile = None,
+    region: options.Region = None,
+    endpoint_url: options.EndpointUrl = None,
+    metrics: Annotated[
+        list[Path] | None, option("FILE", "get-metric-data JSON, or a CSV.", panel=_FILES)
+    ] = None,
+    logs: Annotated[
+        list[Path] | None, option("FILE", "A log, as text, JSON or CSV.", panel=_FILES)
+    ] = None,
+    traces: Annotated[
+        list[Path] | None, option("FILE", "batch-get-traces JSON.", panel=_FILES)
+    ] = None,
+    retention: Annotated[
+        str | None, option("DURATION", "The stream's, if not 24h.", panel=_FILES)
+    ] = None,
+    templates: options.Templates = None,
+    parameters: options.Parameters = None,
 ) -> None:
     """Name the cause of lag, timeouts and throttles, and the setting to change. It only reads.
+
+    Files do not hold the app's settings, so give its --template with them.
 
     \b
     squall doctor --stack orders --since 6h
@@ -82,7 +76,7 @@ def doctor(
         is_live,
         has_files,
         export,
-        for_files=template or parameters,
+        for_files=templates or parameters,
         for_live=until or profile or region or endpoint_url,
     )
     since_s, retention_s = (
@@ -111,7 +105,7 @@ def doctor(
         from squall.doctor.reading.files import read_files
 
         def read() -> "Evidence":
-            app = _app(template, parameters)
+            app = options.read_app(templates, parameters, None) if templates else None
             whole = (
                 read_export(export)
                 if export
@@ -129,7 +123,7 @@ def doctor(
     _show(findings, as_json, html)
     if every_s:
         _watch(read, limits, findings, every_s, as_json, html)
-    raise typer.Exit(0 if findings.status == "healthy" else FAILED)
+    leave(findings.status == "healthy")
 
 
 def _check_sources(
@@ -138,6 +132,9 @@ def _check_sources(
     if is_live + has_files + bool(export) != 1:
         remedy = "Give --stack or --function; or --metrics, --logs and --traces; or an export."
         raise BadInput("Say what to examine, in one way.", remedy)
+    if export and export.is_file():
+        remedy = "Give it with --metrics, --logs or --traces."
+        raise BadInput("An export is a folder, and this is a file.", remedy, Location(str(export)))
     if for_files and not has_files:
         raise BadInput("--template and --parameter are only for loose files.", "Remove them.")
     if for_live and not is_live:
@@ -145,14 +142,6 @@ def _check_sources(
             "--until, --profile, --region and --endpoint-url are only for a deployed app.",
             "Remove them.",
         )
-
-
-def _app(template: Path | None, parameters: list[str] | None) -> "App | None":
-    if template is None:
-        return None
-    from squall.templates import load_app
-
-    return load_app(template, parameters=options.pairs("--parameter", parameters))
 
 
 def _moment(text: str | None) -> float | None:
@@ -172,9 +161,9 @@ def _show(findings: "Findings", as_json: bool, html: Path | None) -> None:
 
         write_page(html, doctor_page(findings))
     if as_json:
-        from squall.report.doctor_json import as_json_text
+        from squall.report.doctor_json import as_data
 
-        typer.echo(as_json_text(findings))
+        print_json(as_data(findings), ok=findings.status == "healthy")
     else:
         from squall.report.doctor import findings_lines
         from squall.report.terminal import show
@@ -203,4 +192,4 @@ def _watch(
             if is_news(findings, shown):
                 _show(shown := findings, as_json, html)
     except KeyboardInterrupt:
-        raise typer.Exit(INTERRUPTED) from None
+        leave(ok=False, interrupted=True)

@@ -2,32 +2,28 @@
 
 from typing import Annotated
 
-import typer
-
-from squall.cli.options import Json
+from squall.cli import options
+from squall.cli.ending import print_json
 
 
 def explain(
     topic: Annotated[
-        str | None,
-        typer.Argument(metavar="[SOURCE|RULE]", help="Leave it out to list them."),
+        str | None, options.argument("TOPIC", "A source or a rule. Leave it out to list them.")
     ] = None,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
-    """Say how a kind of trigger retries, or what a rule means.
+    """Say how a source of events retries, or what a rule means.
 
     \b
     squall explain sqs
     squall explain async-no-dead-letter
     """
-    import json
-
     from squall.checks.explanations import explanation
     from squall.report.explain import as_data, explained
     from squall.report.terminal import show
 
     found = None if topic is None else explanation(topic)
     if as_json:
-        typer.echo(json.dumps(as_data(found)))
+        print_json(as_data(found))
     else:
         show(explained(found))

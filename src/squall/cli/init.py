@@ -3,21 +3,17 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from squall.cli import options
+from squall.cli.ending import print_json
 from squall.errors import BadInput, Location
 
 
 def init(
-    template: Annotated[
-        Path, typer.Argument(help="A template, or the project's folder.", show_default=False)
-    ] = Path(),
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Where to write it. By default, drill.yaml beside it."),
-    ] = None,
+    template: options.Project = Path(),
     as_json: options.Json = False,
+    out: Annotated[
+        Path | None, options.option("FILE", "Where to write; by default, drill.yaml beside it.")
+    ] = None,
 ) -> None:
     """Write a first drill for your app, with a placeholder for all that its code asks for.
 
@@ -30,7 +26,6 @@ def init(
     if out.exists():
         raise BadInput("This already exists.", "Name another with --out.", Location(str(out)))
     with Worker() as worker:
-        import json
         import shlex
 
         from squall.cli.progress import announce_install
@@ -50,7 +45,7 @@ def init(
     if as_json:
         placeholders = [{"name": blank.name, "line": blank.location.line} for blank in blanks]
         needs = [{"kind": need.kind, "text": need.text, "fix": need.fix} for need in first.needs]
-        typer.echo(json.dumps({"drill": str(out), "placeholders": placeholders, "needs": needs}))
+        print_json({"drill": str(out), "placeholders": placeholders, "needs": needs})
         return
     lines = [line((f"Wrote {out}", "bold"), f", which sends {counted(drill.events, 'event')}.")]
     if blanks:

@@ -5,18 +5,25 @@ from typing import Annotated
 
 import typer
 
-from squall.cli.options import Json
+from squall.cli import options
+from squall.cli.ending import print_json
 
 
 def layer(
-    folder: Annotated[Path, typer.Argument(help="Where to put the layer.")] = Path("guard-layer"),
-    as_json: Json = False,
+    folder: Annotated[
+        Path, options.argument("DIR", "Where to put it; by default, guard-layer.")
+    ] = Path("guard-layer"),
+    as_json: options.Json = False,
 ) -> None:
-    """Build a Lambda layer that holds only squall.guard."""
-    import json
+    """Build a Lambda layer that holds only squall.guard.
 
+    \b
+    squall layer layers/guard
+    """
     from squall.layer import build_layer, instructions
 
     files = build_layer(folder)
-    result = {"folder": str(folder), "files": [str(file) for file in files]}
-    typer.echo(json.dumps(result) if as_json else instructions(folder))
+    if as_json:
+        print_json({"folder": str(folder), "files": [str(file) for file in files]})
+    else:
+        typer.echo(instructions(folder))

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from squall.cli import options
+from squall.cli.ending import print_json
 from squall.errors import BadInput, Location, suggest
 
 _EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -13,11 +15,12 @@ _EXAMPLES = Path(__file__).parent.parent / "examples"
 
 def new(
     example: Annotated[
-        str | None, typer.Argument(help="Which example. Leave it out to list them.")
+        str | None, options.argument("EXAMPLE", "Which example. Leave it out to list them.")
     ] = None,
     folder: Annotated[
-        Path | None, typer.Argument(help="Where to put it. By default, under its own name.")
+        Path | None, options.argument("DIR", "Where to put it; by default, under its own name.")
     ] = None,
+    as_json: options.Json = False,
 ) -> None:
     """Copy an example app with its drills.
 
@@ -27,6 +30,9 @@ def new(
     import shlex
 
     examples = sorted(template.parent.name for template in _EXAMPLES.glob("*/template.yaml"))
+    if example is None and as_json:
+        print_json({"examples": {name: _description(name) for name in examples}})
+        return
     if example is None:
         for name in examples:
             typer.echo(f"{name:<{max(map(len, examples))}}  {_description(name)}")
@@ -35,9 +41,11 @@ def new(
         raise BadInput(f"There is no example {example}.", suggest(example, examples))
     folder = folder or Path(example)
     _copy(_EXAMPLES / example, folder)
-    typer.echo(f"Wrote {folder}/. {_description(example)}\n")
-    for command in _commands(folder):
-        typer.echo(f"  {shlex.join(command)}")
+    commands = [shlex.join(command) for command in _commands(folder)]
+    if as_json:
+        print_json({"folder": str(folder), "commands": commands})
+    else:
+        typer.echo("\n  ".join([f"Wrote {folder}/. {_description(example)}\n", *commands]))
 
 
 def _commands(folder: Path) -> Iterator[list[str]]:
@@ -69,7 +77,7 @@ def _copy(source: Path, folder: Path) -> None:
     location = Location(str(folder))
     try:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            remedy = f"Name another folder: squall new {source.name} FOLDER"
+            remedy = f"Name another folder: squall new {source.name} DIR"
             raise BadInput("This already exists.", remedy, location)
         with filling(folder) as draft:
             ignored = shutil.ignore_patterns("__pycache__")

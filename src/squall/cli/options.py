@@ -2,75 +2,120 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from squall.cli.pages import check_page_file
 from squall.errors import BadInput, Location
 
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+if TYPE_CHECKING:
+    from squall.app import App
+
+_CHANGES, _ACCOUNT = "Changes to the app or the drill", "The AWS account"
+
+
+def flag(name: str, text: str, **more: Any) -> Any:
+    return typer.Option(name, help=text, metavar="", **more)
+
+
+def option(metavar: str, text: str, *names: str, panel: str | None = None, **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel=panel, **more)
+
+
+def argument(metavar: str, text: str) -> Any:
+    return typer.Argument(metavar=metavar, help=text, show_default=False)
+
+
+def drill_or_template(use: str) -> Any:
+    """`use` says what the command takes from a drill."""
+    return argument("DRILL", f"A drill{use}. Or a template or its folder; by default, this one.")
+
+
+_A_TEMPLATE = "A template or its folder; by default, this one."
+Project = Annotated[Path, argument("TEMPLATE", _A_TEMPLATE)]
+Projects = Annotated[
+    list[Path] | None, argument("TEMPLATE", f"{_A_TEMPLATE} Several make one app.")
+]
+
+Json = Annotated[bool, flag("--json", "Print one JSON object.")]
 Html = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="FILE", help="Also write a page to open in a browser.", callback=check_page_file
-    ),
+    Path | None, option("FILE", "Also write a page to open in a browser.", callback=check_page_file)
+]
+
+Templates = Annotated[
+    list[Path] | None,
+    option("FILE", "Use this template. Several make one app.", "--template", panel=_CHANGES),
 ]
 Parameters = Annotated[
     list[str] | None,
-    typer.Option("--parameter", metavar="NAME=VALUE", help="Give a template parameter."),
+    option("NAME=VALUE", "Give a template parameter.", "--parameter", panel=_CHANGES),
 ]
 Settings = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="NAME=VALUE", help="Try a setting, such as Worker.Timeout=6."),
+    option("NAME=VALUE", "Try a setting, such as Worker.Timeout=6.", "--set", panel=_CHANGES),
 ]
-Templates = Annotated[
-    list[Path] | None,
-    typer.Option("--template", metavar="FILE", help="In place of the drill's template."),
-]
-Seed = Annotated[int | None, typer.Option(metavar="N", help="In place of the drill's seed.")]
+Seed = Annotated[int | None, option("N", "Use this seed.", panel=_CHANGES)]
 Until = Annotated[
-    str | None, typer.Option(metavar="DURATION", help="Stop at this virtual time, such as 2h.")
-]
-Profile = Annotated[str | None, typer.Option(metavar="NAME", help="An AWS profile.")]
-Region = Annotated[str | None, typer.Option(metavar="NAME", help="An AWS region.")]
-EndpointUrl = Annotated[str | None, typer.Option(metavar="URL", help="In place of AWS's own.")]
-MaxLag = Annotated[
-    str | None, typer.Option(metavar="DURATION", help="How far behind a stream may be, such as 5m.")
+    str | None, option("DURATION", "Stop at this virtual time, such as 2h.", panel=_CHANGES)
 ]
 
+Profile = Annotated[str | None, option("NAME", "Use this AWS profile.", panel=_ACCOUNT)]
+Region = Annotated[str | None, option("NAME", "Use this AWS region.", panel=_ACCOUNT)]
+EndpointUrl = Annotated[
+    str | None, option("URL", "Call this in place of AWS, as for `squall serve`.", panel=_ACCOUNT)
+]
 
-def seconds(option: str, given: str | None) -> float | None:
+MaxLag = Annotated[str | None, option("DURATION", "How far behind a stream may be, such as 5m.")]
+
+
+def seconds(name: str, given: str | None, *, may_be_zero: bool = False) -> float | None:
     from squall.drills.values import Value
 
     if given is None:
         return None
-    value = Value(given, option, Location(""))
-    if not value.duration():
+    value = Value(given, name, Location(""))
+    if not value.duration() and not may_be_zero:
         raise value.must_be("longer than zero", "5m")
     return value.duration() / 1e6
 
 
-def pairs(option: str, given: Sequence[str] | None) -> dict[str, str]:
+def pairs(name: str, given: Sequence[str] | None) -> dict[str, str]:
     for pair in given or ():
         if "=" not in pair.lstrip("="):
-            raise BadInput(f"{pair} is not NAME=VALUE.", "Put = between the two.", Location(option))
+            raise BadInput(f"{pair} is not NAME=VALUE.", "Put = between the two.", Location(name))
     return dict(pair.split("=", 1) for pair in given or ())
 
 
-def setting_values(given: Sequence[str] | None) -> dict[str, Any]:
+def _setting_values(given: Sequence[str] | None) -> dict[str, Any]:
     from squall.documents import parse_document, plain
 
     written = pairs("--set", given).items()
     return {name: plain(parse_document(value, f"--set {name}")) for name, value in written}
 
 
+def read_app(
+    templates: Sequence[Path] | None,
+    parameters: Sequence[str] | None,
+    settings: Sequence[str] | None,
+) -> "App":
+    """For a command that takes no drill."""
+    from squall.templates import Setting, load_app
+    from squall.templates.quick_start import sparing_imports
+
+    changes = [Setting(*each, Location("--set")) for each in _setting_values(settings).items()]
+    with sparing_imports():
+        return load_app(
+            templates or [Path()], parameters=pairs("--parameter", parameters), settings=changes
+        )
+
+
 def drill_overrides(
+    templates: Sequence[Path] | None = None,
     parameters: Sequence[str] | None = None,
     settings: Sequence[str] | None = None,
     seed: int | None = None,
     until: str | None = None,
-    templates: Sequence[Path] | None = None,
 ) -> dict[str, Any]:
     """These options under a drill's keys, for `open_drill`."""
     from squall.drills.reader import MAX_SEED
@@ -78,11 +123,10 @@ def drill_overrides(
 
     if seed is not None:
         Value(seed, "seed", Location("--seed")).whole(0, MAX_SEED)
-    if until is not None:
-        Value(until, "--until", Location("")).duration()
+    seconds("--until", until, may_be_zero=True)
     overrides = {
         "parameters": pairs("--parameter", parameters),
-        "set": setting_values(settings),
+        "set": _setting_values(settings),
         "seed": seed,
         "until": until,
         "template": templates or None,

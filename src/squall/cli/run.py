@@ -3,10 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from squall.cli import options
-from squall.cli.errors import FAILED, INTERRUPTED
+from squall.cli.ending import leave, print_json
 from squall.cli.pages import write_page
 from squall.errors import BadInput, Location
 
@@ -15,25 +13,19 @@ if TYPE_CHECKING:
 
 
 def run(
-    drill: Annotated[
-        Path,
-        typer.Argument(
-            help="A drill. Or a template or its folder, to send events/*.json or samples.",
-            show_default=False,
-        ),
-    ] = Path(),
+    drill: Annotated[Path, options.drill_or_template("")] = Path(),
     as_json: options.Json = False,
     html: options.Html = None,
     trace: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write every invocation, as JSON Lines.")
+        Path | None, options.option("FILE", "Write every invocation, as JSON Lines.")
     ] = None,
     export: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Write metrics, logs and traces as AWS would give them."),
+        options.option("DIR", "Write metrics, logs and traces as AWS would give them."),
     ] = None,
     explain: Annotated[
         list[str] | None,
-        typer.Option(metavar="EVENT", help="Print one event's life, by its number or id."),
+        options.option("EVENT", "Print one event's life, by its number or id."),
     ] = None,
     templates: options.Templates = None,
     parameters: options.Parameters = None,
@@ -41,10 +33,12 @@ def run(
     seed: options.Seed = None,
     until: options.Until = None,
     measure_cpu: Annotated[
-        bool, typer.Option("--measure-cpu", help="Print each function's `cpu` for the drill.")
+        bool, options.flag("--measure-cpu", "Print each function's `cpu` for the drill.")
     ] = False,
 ) -> None:
     """Run your handlers under load and faults, and account for every event.
+
+    With no drill, it sends the project's events/*.json, or samples.
 
     \b
     squall run spike.yaml
@@ -62,7 +56,7 @@ def run(
         from squall.drills.values import Value
 
         events = Value(explain or [], "--explain", Location("")).each(read_event_number)
-        overrides = options.drill_overrides(parameters, settings, seed, until, templates)
+        overrides = options.drill_overrides(templates, parameters, settings, seed, until)
         opened = open_drill(drill, overrides)
         _check_events(events, opened.events)
         plan = make_plan(opened, announce_install)
@@ -79,14 +73,12 @@ def run(
 
         write_page(html, run_page(result, str(drill)))
     show_result(result, as_json)
-    raise typer.Exit(INTERRUPTED if result.ended == "interrupted" else 0 if result.ok else FAILED)
+    leave(result.ok, interrupted=result.ended == "interrupted")
 
 
 def show_result(result: "Result", as_json: bool) -> None:
     if as_json:
-        import json
-
-        typer.echo(json.dumps(result.as_data()))
+        print_json(result.as_data(), ok=result.ok)
         return
     from squall.report.run import summary
     from squall.report.story import story_lines

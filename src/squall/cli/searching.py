@@ -1,51 +1,88 @@
-"""What `squall hunt` and `squall tune` share: options, the pool, progress and the ending."""
+"""What `squall hunt` and `squall tune` share: their options, and all around the search itself."""
 
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
-import typer
-
-from squall.cli.errors import FAILED, INTERRUPTED
+from squall.cli import options
+from squall.cli.ending import leave, print_json
 from squall.errors import BadInput, Location, SetupProblem
 
 if TYPE_CHECKING:
     from rich.text import Text
 
+    from squall.drills.drill import Drill
+    from squall.drills.plan import Plan
     from squall.search.pool import Pool
     from squall.search.results import Hunt, Tuning
-    from squall.search.runner import Budget
+    from squall.search.runner import Budget as Limits
 
 _FOR_ENDING = 0.1  # of the budget: to stop the workers, save and print
 _LEAST_FOR_SEARCHING = 0.5  # however long the start took, as it may have installed packages
 
+_PANEL = "The search"
+
+Budget = Annotated[
+    str | None, options.option("DURATION", "Take at most this much real time.", panel=_PANEL)
+]
+Trials = Annotated[
+    int | None,
+    options.option(
+        "N", "Make at most this many, for the same result on any machine.", panel=_PANEL, min=1
+    ),
+]
 Jobs = Annotated[
     int | None,
-    typer.Option("--jobs", "-j", min=1, max=256, help="Runs at once. By default, one a core."),
+    options.option(
+        "N", "Trials at once; by default, one a core.", "--jobs", "-j", panel=_PANEL, min=1, max=256
+    ),
 ]
 Cluster = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Search on this Dask scheduler's workers.")
+    str | None, options.option("ADDRESS", "Use this Dask scheduler's workers.", panel=_PANEL)
 ]
 
 
-def budget_of(written: str | None, trials: int | None, usual_s: float, began: float) -> "Budget":
-    """A number of trials lifts the usual limit on time, so that the result can be repeated."""
-    from squall.drills.values import Value
-    from squall.engine.clock import SECOND
-    from squall.search.runner import Budget
-
-    if written is None and trials:
-        return Budget(None, trials)
-    written = written or str(usual_s)
-    written += "s" * written.replace(".", "", 1).isdecimal()
-    seconds = Value(written, "--budget", Location("")).duration() / SECOND
-    left = seconds * (1 - _FOR_ENDING) - (time.monotonic() - began)
-    return Budget(max(left, seconds * _LEAST_FOR_SEARCHING), trials)
+@dataclass(frozen=True)
+class Search:
+    plan: "Plan"
+    pool: "Pool"
+    limits: "Limits"
+    on_trial: Callable[[int], object] | None
 
 
-def open_pool(jobs: int | None, cluster: str | None) -> "AbstractContextManager[Pool]":
+@contextmanager
+def begin(
+    read_drill: Callable[[], "Drill"],
+    usual_budget: str,
+    budget: str | None,
+    trials: int | None,
+    jobs: int | None,
+    cluster: str | None,
+) -> Iterator[Search]:
+    began = time.monotonic()
+    with _open_pool(jobs, cluster) as pool:  # first, so that it starts while the template loads
+        from squall.cli.progress import announce_install
+        from squall.drills.plan import make_plan
+        from squall.search.runner import Budget as Limits
+
+        plan = make_plan(read_drill(), announce_install)
+        # A number of trials lifts the usual limit on time, so that the result can be repeated.
+        left_s = _time_left_s(budget or usual_budget, began) if budget or not trials else None
+        with _counting_trials() as on_trial:
+            yield Search(plan, pool, Limits(left_s, trials), on_trial)
+
+
+def _time_left_s(budget: str, began: float) -> float:
+    unit = "s" * budget.replace(".", "", 1).isdecimal()
+    whole_s = options.seconds("--budget", budget + unit, may_be_zero=True) or 0
+    left_s = whole_s * (1 - _FOR_ENDING) - (time.monotonic() - began)
+    return max(left_s, whole_s * _LEAST_FOR_SEARCHING)
+
+
+def _open_pool(jobs: int | None, cluster: str | None) -> "AbstractContextManager[Pool]":
     if cluster is None:
         from squall.search.pool import LocalPool
 
@@ -60,7 +97,7 @@ def open_pool(jobs: int | None, cluster: str | None) -> "AbstractContextManager[
 
 
 @contextmanager
-def counting_runs() -> Iterator[Callable[[int], object] | None]:
+def _counting_trials() -> Iterator[Callable[[int], object] | None]:
     if not sys.stderr.isatty():
         yield None
         return
@@ -69,16 +106,14 @@ def counting_runs() -> Iterator[Callable[[int], object] | None]:
     from squall.words import counted
 
     with Console(stderr=True).status("Starting") as status:
-        yield lambda finished: status.update(f"{counted(finished, 'run')} so far")
+        yield lambda finished: status.update(f"{counted(finished, 'trial')} so far")
 
 
 def finish(result: "Hunt | Tuning", lines: Iterable["Text"], as_json: bool) -> NoReturn:
-    import json
-
     from squall.report.terminal import show
 
     if as_json:
-        typer.echo(json.dumps(result.as_data()))
+        print_json(result.as_data(), ok=result.ok)
     else:
         show(lines)
-    raise typer.Exit(INTERRUPTED if result.ended == "interrupted" else 0 if result.ok else FAILED)
+    leave(result.ok, interrupted=result.ended == "interrupted")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from squall.cli import options
-from squall.cli.errors import FAILED
+from squall.cli.ending import leave
 from squall.cli.run import show_result
 from squall.errors import BadInput, Location
 
@@ -18,24 +18,16 @@ _SLOWEST, _FASTEST = 0.01, 10_000
 
 
 def serve(
-    drill: Annotated[
-        Path,
-        typer.Argument(
-            help="A template or its folder. Or a drill, for its faults, load and third parties.",
-            show_default=False,
-        ),
-    ] = Path(),
+    drill: Annotated[Path, options.drill_or_template(", for its set-up, faults and load")] = Path(),
+    as_json: options.Json = False,
     port: Annotated[
-        int, typer.Option(min=0, max=65_535, metavar="N", help="On 127.0.0.1; 0 for any.")
+        int, options.option("N", "Listen on this port of 127.0.0.1; 0 for any.", min=0, max=65_535)
     ] = 4566,
-    speed: Annotated[
-        float, typer.Option(metavar="N", help="The app's seconds in one of yours.")
-    ] = 1,
+    speed: Annotated[float, options.option("N", "The app's seconds in one of yours.")] = 1,
     templates: options.Templates = None,
     parameters: options.Parameters = None,
     settings: options.Settings = None,
     seed: options.Seed = None,
-    as_json: options.Json = False,
 ) -> None:
     """Run your app behind a local endpoint, for the AWS CLI, any SDK and curl.
 
@@ -55,7 +47,7 @@ def serve(
         from squall.report.terminal import show
         from squall.serve import banner, server
 
-        overrides = options.drill_overrides(parameters, settings, seed, None, templates)
+        overrides = options.drill_overrides(templates, parameters, settings, seed)
 
         def read_plan() -> "Plan":
             return make_plan(open_drill(drill, overrides, samples=False), announce_install)
@@ -70,4 +62,4 @@ def serve(
         # The summary would offer to --explain an example, and this run cannot be repeated.
         result = replace(result, causes=tuple(replace(each, examples=()) for each in result.causes))
     show_result(result, as_json)
-    raise typer.Exit(0 if result.ok else FAILED)
+    leave(result.ok)

@@ -53,8 +53,9 @@ def survey(
     on_progress: Callable[[int], object] = lambda read: None,
 ) -> Survey:
     queue, groups = topology.home, dict[tuple[str, ...], Group]()
+    matched = 0
     with Reading(queue) as reading:
-        for message in reading.messages(limit):
+        for message in reading.messages(MOST_HELD if filters else limit):
             on_progress(reading.read)
             letter = identify(message, topology)
             if not matches(letter, filters):
@@ -69,11 +70,13 @@ def survey(
             group.count += 1
             age_s = topology.began.timestamp() + topology.home.lead_s - message.sent_at
             group.oldest_s = max(group.oldest_s, age_s)
+            if (matched := matched + 1) == limit:
+                break
     retention_s = queue.settings.retention_s if queue.settings else None
     expiries_s = (retention_s - group.oldest_s for group in groups.values() if retention_s)
     return Survey(
-        coverage=reading.coverage(),
-        matched=sum(group.count for group in groups.values()),
+        coverage=reading.coverage(by_choice=matched == limit),
+        matched=matched,
         groups=tuple(sorted(groups.values(), key=lambda group: -group.count)),
         first_expiry_s=min(expiries_s, default=None),
         notes=(*cautions(topology), *topology.notes()),

@@ -6,10 +6,17 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from squall.checks.result import SEVERITIES, CheckResult, Finding, Path
-from squall.report.terminal import Piece, line, paragraph, table
+from squall.report.terminal import (
+    SEVERITY_STYLES,
+    Piece,
+    fix_lines,
+    line,
+    paragraph,
+    spaced,
+    table,
+)
 from squall.words import counted, dollars, duration
 
-SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "cyan"}
 _LONG_FIX_LINES = 10
 _HEADING = ("function", "source", "mode", "runs", "over", "at worst", "a failed event ends")
 
@@ -22,7 +29,7 @@ def summary(result: CheckResult, *, every_fix: bool = False) -> list[Text]:
         (line((text, "dim")) for text in result.unchecked),
         _verdict(result),
     ]
-    return [text for section in map(list, sections) if section for text in (Text(), *section)][1:]
+    return spaced(sections)
 
 
 def runs_in_words(path: Path) -> str:
@@ -35,9 +42,11 @@ def chain_in_words(path: Path) -> str:
     """The product, if anything upstream repeats the event."""
     if not path.is_repeated_upstream:
         return ""
-    factors = (f"{'unbounded' if runs is None else f'{runs:,}'} ({by})" for runs, by in path.chain)
-    total = "unbounded" if path.chain_runs is None else f"{path.chain_runs:,}"
-    return f"{' x '.join(factors)} = {total} runs"
+    if path.chain_runs is None:
+        endless = " and ".join(by for runs, by in path.chain if runs is None)
+        return f"unbounded, because of {endless}"
+    factors = (f"{runs:,} ({by})" for runs, by in path.chain)
+    return f"{' x '.join(factors)} = {path.chain_runs:,} runs"
 
 
 def _paths(paths: Sequence[Path]) -> Iterator[Text]:
@@ -97,7 +106,7 @@ def _finding(finding: Finding, with_lines: bool) -> Iterator[Text]:
     )
     yield line(finding.message, indent=2)
     more = "" if with_lines or not finding.fix.lines else " (--fixes shows the lines.)"
-    yield line(("Fix: ", "green"), finding.fix.advice, (more, "dim"), indent=2)
+    yield from fix_lines(finding.fix.advice, more)
     if with_lines and finding.fix.lines:
         yield from paragraph(finding.fix.lines, indent=4, style="green")
 

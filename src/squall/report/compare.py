@@ -6,7 +6,7 @@ from rich.text import Text
 
 from squall.report.comparison import CauseRow, Comparison, Row
 from squall.report.run import FATE_STYLES, fate_in_words
-from squall.report.terminal import Piece, line, table
+from squall.report.terminal import Piece, line, spaced, table
 from squall.words import counted
 
 _STYLES = {"better": "green", "worse": "red", "": ""}
@@ -21,7 +21,7 @@ def summary(comparison: Comparison) -> list[Text]:
         _more(len(comparison.causes) - _MOST_CAUSES, "cause"),
         _verdict(comparison),
     ]
-    return [text for section in map(list, sections) if section for text in (Text(), *section)][1:]
+    return spaced(sections)
 
 
 def _runs(comparison: Comparison) -> Iterator[Text]:

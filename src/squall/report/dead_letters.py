@@ -103,7 +103,9 @@ def trial_lines(trial: "Trial") -> Iterator[Text]:
         more = ", …" if len(group.message_ids) > _EXAMPLE_IDS else ""
         yield line((", ".join(group.message_ids[:_EXAMPLE_IDS]) + more, "dim"), indent=_UNDER)
     yield from _notes((*trial.coverage.notes, *trial.notes))
-    yield from remarks([*trial.needs, *trial.remarks])
+    if trial.needs or trial.remarks:
+        yield line()
+        yield from remarks([*trial.needs, *trial.remarks])
 
 
 def _coverage(coverage: Coverage, *, has_removed: bool = False) -> Iterator[Text]:

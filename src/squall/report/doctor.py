@@ -1,6 +1,7 @@
 """The doctor's findings as terminal text."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -8,7 +9,7 @@ from rich.text import Text
 
 from squall.doctor.numbers import clock, millis
 from squall.doctor.result import Anomaly, CallTime, Change, Chart, Diagnosis, Findings, Sizing, Unit
-from squall.report.terminal import line, table
+from squall.report.terminal import SEVERITY_STYLES, fix_lines, line, more_in_json, spaced, table
 from squall.words import counted, dollars, duration
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -16,20 +17,19 @@ _CHART_WIDTH = 40
 _MOST_ANOMALIES = 10
 _MOST_CALLS = 20
 _VERDICT_STYLES = {"healthy": "bold green", "unknown": "bold yellow", "unhealthy": "bold red"}
-_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold"}
 
 
 def findings_lines(findings: Findings) -> list[Text]:
     sections = [
-        list(_heading(findings)),
-        *(list(_diagnosis(each)) for each in findings.diagnoses),
-        list(_anomalies(findings.anomalies)),
-        _calls(findings.calls),
-        *(_sizing(each) for each in findings.sizings),
-        list(_gaps(findings)),
+        _heading(findings),
+        *map(_diagnosis, findings.diagnoses),
+        _anomalies(findings.anomalies),
+        [*_calls(findings.calls), *more_in_json(len(findings.calls) - _MOST_CALLS, "call")],
+        *map(_sizing, findings.sizings),
+        _gaps(findings),
         [line((verdict_in_words(findings), _VERDICT_STYLES[findings.status]))],
     ]
-    return [text for section in sections if section for text in (line(), *section)][1:]
+    return spaced(sections)
 
 
 def _heading(findings: Findings) -> Iterator[Text]:
@@ -42,11 +42,11 @@ def _heading(findings: Findings) -> Iterator[Text]:
 
 
 def _diagnosis(diagnosis: Diagnosis) -> Iterator[Text]:
-    severity = (diagnosis.severity, _STYLES[diagnosis.severity])
+    severity = (diagnosis.severity, SEVERITY_STYLES[diagnosis.severity])
     yield line(severity, f" {diagnosis.summary} ", (f"[{diagnosis.cause}]", "dim"))
     yield from (line(text, indent=2) for text in diagnosis.evidence)
     yield from _charts(diagnosis.charts)
-    yield line(("Fix: ", "bold green"), diagnosis.fix, indent=2)
+    yield from fix_lines(diagnosis.fix)
     yield from map(_change, diagnosis.changes)
 
 
@@ -169,8 +169,8 @@ def verdict_in_words(findings: Findings) -> str:
         return "Nothing is wrong in what was seen."
     if findings.status == "unknown":
         return "Unknown: too little could be seen to call this healthy."
-    problems = sum(each.severity != "note" for each in findings.diagnoses)
+    found = Counter(each.severity for each in findings.diagnoses)
     anomalies = len(findings.anomalies)
-    counts = [counted(problems, "problem")] * bool(problems)
+    counts = [counted(found[each], each) for each in ("error", "warning") if found[each]]
     counts += [f"{anomalies:,} {'anomaly' if anomalies == 1 else 'anomalies'}"] * bool(anomalies)
-    return f"{' and '.join(counts)}."
+    return f"{', '.join(counts)}."

@@ -1,6 +1,5 @@
 """The doctor's findings as JSON, with times in ISO 8601."""
 
-import json
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
@@ -10,9 +9,8 @@ from squall.doctor.result import Findings
 _TIMES = ("time", "start", "end")
 
 
-def as_json_text(findings: Findings) -> str:
-    verdict = {"ok": findings.status == "healthy", "status": findings.status}
-    return json.dumps(verdict | asdict(findings, dict_factory=_members))
+def as_data(findings: Findings) -> dict[str, Any]:
+    return {"status": findings.status} | asdict(findings, dict_factory=_members)
 
 
 def _members(fields: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -12,8 +12,7 @@ from rich.text import Text
 from squall.checks.explanations import SOURCES, Source
 from squall.checks.rule import Group, Rule
 from squall.checks.rules import RULES
-from squall.report.check import SEVERITY_STYLES
-from squall.report.terminal import line, table
+from squall.report.terminal import SEVERITY_STYLES, line, table
 
 _REFERENCE_HEAD = """# Rules
 

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from squall.report.run import fate_in_words, place, remarks
-from squall.report.terminal import line, paragraph, table
+from squall.report.terminal import fix_lines, line, more_in_json, paragraph, spaced, table
 from squall.search.results import Finding, Hunt
 from squall.words import counted
 
 KIND_STYLES = {"lost": "red", "duplicated": "magenta", "stalled": "yellow", "runaway": "yellow"}
+ENDINGS = {"complete": "", "budget": " The budget ran out.", "interrupted": " Interrupted."}
 _MOST_CALLS = 20
 
 
@@ -24,7 +25,7 @@ def summary(hunt: Hunt) -> list[Text]:
         remarks([*hunt.needs, *hunt.notes]),
         _verdict(hunt),
     ]
-    return [text for section in map(list, sections) if section for text in (Text(), *section)][1:]
+    return spaced(sections)
 
 
 def _without_faults(hunt: Hunt) -> Iterator[Text]:
@@ -52,10 +53,7 @@ def _finding(finding: Finding) -> Iterator[Text]:
     yield from (line(sentence, indent=2) for sentence in finding.story)
     if finding.handler and finding.handler != str(finding.location):
         yield line(("Code: ", "bold"), finding.handler, indent=2)
-    if finding.fix:
-        first, *rest = finding.fix.split("\n")
-        yield line(("Fix: ", "bold"), first, indent=2)
-        yield from (line(each, indent=4) for each in rest)
+    yield from fix_lines(finding.fix)
     yield line((f"squall run {shlex.quote(finding.drill)}", "dim"), indent=2)
 
 
@@ -78,8 +76,7 @@ def _calls(hunt: Hunt) -> Iterator[Text]:
             for call in struck[:_MOST_CALLS]
         ]
         yield from table(["call", "from", "struck with"], rows, left=3)
-    if len(struck) > _MOST_CALLS:
-        yield line((f"{len(struck) - _MOST_CALLS:,} more in --json", "dim"), indent=2)
+    yield from more_in_json(len(struck) - _MOST_CALLS, "call")
 
 
 def _unreached(hunt: Hunt) -> Iterator[Text]:
@@ -87,13 +84,11 @@ def _unreached(hunt: Hunt) -> Iterator[Text]:
         first, _, rest = text.partition("\n")
         yield line(("Not reached: ", "bold yellow"), first)
         yield from paragraph(rest, 2) if rest else ()
-    if len(hunt.unreached) > _MOST_CALLS:
-        yield line((f"{len(hunt.unreached) - _MOST_CALLS:,} more in --json", "dim"), indent=2)
+    yield from more_in_json(len(hunt.unreached) - _MOST_CALLS, "place")
 
 
 def _verdict(hunt: Hunt) -> Iterator[Text]:
-    ending = {"budget": " The budget ran out.", "interrupted": " Interrupted."}.get(hunt.ended, "")
-    within = f"in {counted(hunt.trials, 'trial')}.{ending}"
+    within = f"in {counted(hunt.trials, 'trial')}.{ENDINGS[hunt.ended]}"
     if hunt.findings:
         yield line((f"✗ {counted(len(hunt.findings), 'finding')} {within}", "bold red"))
     else:

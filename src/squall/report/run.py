@@ -8,7 +8,7 @@ from squall.drills.result import Check, Group, Result
 from squall.engine.fates import ID_PREFIX
 from squall.engine.notes import Need, Note
 from squall.errors import Location
-from squall.report.terminal import Piece, line, paragraph, table
+from squall.report.terminal import Piece, fix_lines, line, more_in_json, paragraph, spaced, table
 from squall.words import counted, dollars, duration, percent
 
 FATE_STYLES = {
@@ -38,7 +38,7 @@ def summary(result: Result) -> list[Text]:
         _headline(result),
         _fates(result),
         *map(_cause, result.causes[:_MOST_CAUSES]),
-        _more(len(result.causes) - _MOST_CAUSES, "cause"),
+        more_in_json(len(result.causes) - _MOST_CAUSES, "cause"),
         _functions(result),
         _calls(result),
         _figures(result),
@@ -46,7 +46,7 @@ def summary(result: Result) -> list[Text]:
         _measured_cpu(result),
         _verdict(result),
     ]
-    return [text for section in map(list, sections) if section for text in (Text(), *section)][1:]
+    return spaced(sections)
 
 
 def fate_in_words(fate: str) -> str:
@@ -91,18 +91,10 @@ def _cause(group: Group) -> Iterator[Text]:
     yield line(group.summary, indent=2)
     if group.upper_bound:
         yield line("This is an upper bound: the call named no one event of its batch.", indent=2)
-    if group.fix:
-        first, *rest = group.fix.split("\n")
-        yield line(("Fix: ", "bold"), first, indent=2)
-        yield from (line(each, indent=4) for each in rest)
+    yield from fix_lines(group.fix)
     if group.examples:
         number = int(group.examples[0].removeprefix(ID_PREFIX))
         yield line((f"Follow one with --explain {number}", "dim"), indent=2)
-
-
-def _more(count: int, noun: str) -> Iterator[Text]:
-    if count > 0:
-        yield line((f"{counted(count, f'more {noun}')} in --json", "dim"), indent=2)
 
 
 def _functions(result: Result) -> Iterator[Text]:
@@ -114,11 +106,16 @@ def _functions(result: Result) -> Iterator[Text]:
         yield from table(
             ["function", *(FUNCTION_COLUMNS[key] for key in columns)],
             [
-                [name, *(amount(key, functions[name][key]) for key in columns)]
+                [name, *(_cell(key, functions[name][key]) for key in columns)]
                 for name in used[:_MOST_FUNCTIONS]
             ],
         )
-        yield from _more(len(used) - _MOST_FUNCTIONS, "function")
+        yield from more_in_json(len(used) - _MOST_FUNCTIONS, "function")
+
+
+def _cell(key: str, value: int) -> str:
+    """Only a stream's consumer has a lag."""
+    return "" if key == "max_iterator_age_ms" and not value else amount(key, value)
 
 
 def _calls(result: Result) -> Iterator[Text]:
@@ -137,7 +134,7 @@ def _calls(result: Result) -> Iterator[Text]:
             ],
             left=2,
         )
-        yield from _more(len(result.calls) - _MOST_CALLS, "call")
+        yield from more_in_json(len(result.calls) - _MOST_CALLS, "call")
 
 
 def _figures(result: Result) -> Iterator[Text]:
@@ -171,7 +168,7 @@ def remarks(found: Sequence[Need | Note]) -> Iterator[Text]:
         yield line(label, remark.text, place(remark.location))
         if remark.fix:
             yield from paragraph(remark.fix, 2, "dim" if isinstance(remark, Note) else "")
-    yield from _more(len(found) - _MOST_NOTES, "note")
+    yield from more_in_json(len(found) - _MOST_NOTES, "note")
 
 
 def _measured_cpu(result: Result) -> Iterator[Text]:

@@ -10,6 +10,7 @@ from squall.report.terminal import line, paragraph
 from squall.words import counted, duration
 
 _MOST_STEPS = 60  # a message can be tried ten thousand times
+_LAMBDAS_LINES = ("START RequestId:", "END RequestId:", "REPORT RequestId:")
 
 
 def story_lines(story: Story) -> list[Text]:
@@ -21,18 +22,30 @@ def story_lines(story: Story) -> list[Text]:
         steps = steps[:half] + steps[-half:]
     time_width = len(_time(steps[-1].t))
     name_width = max(len(step.resource) for step in steps)
+    last: dict[str, object] = {}  # by function: what its attempt before this did
     for number, step in enumerate(steps):
         if left_out and number == half:
             lines.append(line((f"… {counted(left_out, 'more step')} …", "dim"), indent=2))
-        lines += _step(step, time_width, name_width)
+        is_new = True
+        if step.attempt is not None:
+            course = _course(step.attempt)
+            is_new, last[step.resource] = last.get(step.resource) != course, course
+        lines += _step(step, time_width, name_width, is_new)
     return lines
+
+
+def _course(attempt: Attempt) -> object:
+    """What an attempt did and said, apart from its times and Lambda's own lines."""
+    calls = [(call.operation, call.target, call.error, call.status) for call in attempt.calls]
+    logs = [each.text for each in attempt.logs if not each.text.startswith(_LAMBDAS_LINES)]
+    return attempt.outcome, attempt.error, calls, logs
 
 
 def _time(t: float) -> str:
     return f"{t:,.3f} s"
 
 
-def _step(step: Step, time_width: int, name_width: int) -> Iterator[Text]:
+def _step(step: Step, time_width: int, name_width: int, is_new: bool) -> Iterator[Text]:
     attempt = step.attempt
     style = {"ok": "green", "running": ""}.get(attempt.outcome, "red") if attempt else ""
     yield line(
@@ -40,9 +53,10 @@ def _step(step: Step, time_width: int, name_width: int) -> Iterator[Text]:
         (f"{step.resource:<{name_width}}  ", "bold"),
         (step.text, style),
         (f"  {_facts(attempt)}" if attempt else "", "dim"),
+        ("" if is_new else ", with the same calls and logs as before", "dim"),
         indent=2,
     )
-    if attempt is not None:
+    if attempt is not None and is_new:
         yield from _inside(attempt, time_width + 6)
 
 

@@ -1,13 +1,17 @@
 """Prints styled lines. What users wrote stays text: no markup, and no control characters."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 from rich.console import Console
 from rich.text import Text
 
+from squall.words import counted
+
 Piece: TypeAlias = str | tuple[str, str]  # text, or text and its style
+
+SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "cyan"}
 
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WIDEST = 100
@@ -24,6 +28,24 @@ def line(*pieces: Piece, indent: int = 0) -> Text:
 
 def paragraph(words: str, indent: int = 0, style: str = "") -> list[Text]:
     return [line((each, style), indent=indent) for each in words.split("\n")]
+
+
+def spaced(sections: Iterable[Iterable[Text]]) -> list[Text]:
+    """With a blank line between those that hold anything."""
+    return [text for section in map(list, sections) if section for text in (Text(), *section)][1:]
+
+
+def fix_lines(fix: str, aside: str = "") -> Iterator[Text]:
+    """Advice, and under it any lines to copy."""
+    if fix:
+        advice, *to_copy = fix.split("\n")
+        yield line(("Fix: ", "bold green"), advice, (aside, "dim"), indent=2)
+        yield from (line((each, "green"), indent=4) for each in to_copy)
+
+
+def more_in_json(count: int, noun: str) -> Iterator[Text]:
+    if count > 0:
+        yield line((f"{counted(count, f'more {noun}')} in --json", "dim"), indent=2)
 
 
 def table(heading: Sequence[str], rows: Sequence[Sequence[Piece]], left: int = 1) -> list[Text]:

@@ -6,8 +6,9 @@ from typing import Any
 
 from rich.text import Text
 
+from squall.report.hunt import ENDINGS
 from squall.report.run import check_line, remarks
-from squall.report.terminal import Piece, line, table
+from squall.report.terminal import Piece, fix_lines, line, spaced, table
 from squall.search.results import Binding, Candidate, Tuning
 from squall.words import counted, dollars, duration, percent
 
@@ -24,7 +25,7 @@ def summary(tuning: Tuning) -> list[Text]:
         remarks(tuning.notes),
         _extent(tuning),
     ]
-    return [text for section in map(list, sections) if section for text in (Text(), *section)][1:]
+    return spaced(sections)
 
 
 def _best(tuning: Tuning, best: Candidate) -> Iterator[Text]:
@@ -66,8 +67,7 @@ def _binding(binding: Binding) -> Iterator[Text]:
         yield line("This binds: no settings that were tried meet it.", indent=2)
     if binding.cause is not None:
         yield line(binding.cause.summary, indent=2)
-        if binding.cause.fix:
-            yield line(("Fix: ", "bold"), binding.cause.fix.replace("\n", " "), indent=2)
+        yield from fix_lines(binding.cause.fix)
 
 
 def _changes(candidate: Candidate, tuning: Tuning) -> Iterator[Text]:
@@ -124,16 +124,13 @@ def _assumptions(tuning: Tuning) -> Iterator[Text]:
 
 
 def _extent(tuning: Tuning) -> Iterator[Text]:
-    ending = {"budget": " The budget ran out.", "interrupted": " Interrupted."}.get(
-        tuning.ended, ""
-    )
     yield line(
         (
-            f"{counted(tuning.runs, 'run')} on {counted(len(tuning.seeds), 'seed')}, in a space of "
+            f"{counted(tuning.runs, 'trial')} on {counted(len(tuning.seeds), 'seed')}, among "
             f"{counted(tuning.space, 'combination')} of {counted(len(tuning.varied), 'setting')}.",
             "dim",
         ),
-        ending,
+        ENDINGS[tuning.ended],
     )
 
 

@@ -1,6 +1,8 @@
-"""How every command ends: its exit status, and how it reports bad input."""
+"""How every command ends: its one JSON object, its exit status, and how it reports bad input."""
 
 import json
+from collections.abc import Mapping
+from typing import Any, NoReturn
 
 import typer
 
@@ -9,6 +11,15 @@ from squall.errors import BadInput, SetupProblem
 FAILED = 1  # an expectation, or findings above a note
 BAD_INPUT = 2
 INTERRUPTED = 130
+
+
+def print_json(data: Mapping[str, Any], *, ok: bool = True) -> None:
+    """Every result has `ok`, which is true when the exit status is 0."""
+    typer.echo(json.dumps({"ok": ok, **data}))
+
+
+def leave(ok: bool, *, interrupted: bool = False) -> NoReturn:
+    raise typer.Exit(INTERRUPTED if interrupted else 0 if ok else FAILED)
 
 
 def report_bad_input(error: BadInput, as_json: bool) -> None:
@@ -33,4 +44,4 @@ def report_bad_input(error: BadInput, as_json: bool) -> None:
             "file": location and location.file,
             "line": (location and location.line) or None,
         }
-        typer.echo(json.dumps({"ok": False, "error": problem}))
+        print_json({"error": problem}, ok=False)

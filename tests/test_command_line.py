@@ -1,0 +1,90 @@
+"""What all commands have in common, as docs/commands.md gives it."""
+
+import json
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+from squall.cli import app
+from tests.support import function, sam, squall, write
+
+MANUAL = (Path(__file__).parents[1] / "docs/commands.md").read_text("utf-8")
+# A file or a folder; a virtual or a real time; a logical id or a deployed name.
+OF_TWO_KINDS = {"--out", "--until", "--function"}
+
+
+def commands(group, prefix=""):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, f"{name} ")
+        else:
+            yield prefix + name, command
+
+
+COMMANDS = dict(commands(get_command(app)))
+OPTIONS = defaultdict(dict)
+for name, command in COMMANDS.items():
+    for parameter in command.params:
+        if parameter.opts[0].startswith("--"):
+            OPTIONS[parameter.opts[0]][name] = parameter
+
+
+@pytest.mark.parametrize("flag", sorted(OPTIONS.keys() - OF_TWO_KINDS))
+def test_a_flag_has_one_help_text(flag):
+    assert len({(each.metavar, each.help) for each in OPTIONS[flag].values()}) == 1
+
+
+def test_the_manual_says_which_commands_take_each_shared_flag():
+    said = {}
+    for flags, names in re.findall(r"^\| (`--.*?) \|.*\| (.*) \|$", MANUAL, re.MULTILINE):
+        takers = set(COMMANDS if names == "All" else re.findall("`(.*?)`", names))
+        said |= dict.fromkeys(re.findall(r"--[a-z-]+", flags), takers)
+    shared = {
+        flag: set(takers)
+        for flag, takers in OPTIONS.items()
+        if len({name.split()[0] for name in takers}) > 1 and flag not in OF_TWO_KINDS
+    }
+    assert said == shared
+
+
+@pytest.mark.parametrize("command", ["new", "new orders", "explain sqs", "layer"])
+def test_a_command_that_cannot_fail_an_app_still_says_ok(tmp_path, command):
+    ran = squall(*command.split(), "--json", cwd=tmp_path)
+    assert (ran.returncode, json.loads(ran.stdout)["ok"]) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("command", "cause", "remedy"),
+    [
+        ("run --sead 2", "--seed", "`squall run --help`"),
+        ("dlq show", "QUEUE", "`squall dlq show --help`"),
+        ("hunt --jobs 0", "--jobs", "`squall hunt --help`"),
+        ("tune drill.yaml --trials 1001", "at most 1,000 trials", "fewer"),
+        (f"doctor {__file__}", "this is a file", "--metrics"),
+    ],
+)
+def test_a_slip_on_the_command_line_is_bad_input_like_any_other(command, cause, remedy):
+    ran = squall(*command.split(), "--json")
+    error = json.loads(ran.stdout)["error"]
+    assert (ran.returncode, error["kind"], ran.stderr[:7]) == (2, "bad-input", "Error: ")
+    assert cause in error["cause"]
+    assert remedy in error["remedy"]
+
+
+def test_no_command_prints_the_help_and_no_error():
+    ran = squall()
+    assert (ran.returncode, ran.stderr) == (2, "")
+    assert "Usage: squall" in ran.stdout
+
+
+def test_compare_and_alarms_take_the_changes_that_run_takes(tmp_path):
+    worker = function(InlineCode="pass", Timeout={"Ref": "Limit"})
+    template = sam(Worker=worker) | {"Parameters": {"Limit": {"Type": "Number", "Default": 3}}}
+    drill = {"load": {"to": "Worker"}, "functions": {"Worker": {"stand_in": {"duration": "4s"}}}}
+    write(tmp_path, {"template.yaml": template, "drill.yaml": drill})
+    compared = squall("compare", "drill.yaml", "--parameter", "Limit=10", "--json", cwd=tmp_path)
+    assert json.loads(compared.stdout)["verdict"] == "better"
+    assert "Threshold: 8000" in squall("alarms", "--set", "Worker.Timeout=10", cwd=tmp_path).stdout
