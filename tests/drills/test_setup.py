@@ -166,3 +166,11 @@ def test_a_sample_that_the_handler_rejects_is_a_set_up_problem(tmp_path, events)
     with pytest.raises(SetupProblem, match=r"rejects the sample.*KeyError") as raised:
         run_file(tmp_path / "template.yaml", tmp_path)
     assert raised.value.location.line == 2
+
+
+def test_a_sample_that_is_answered_with_a_400_shows_the_answer(tmp_path):
+    code = "def handler(event, context):\n    return {'statusCode': 400, 'body': 'Name a rider'}"
+    template = sam(Worker=function(Events={"Post": route("POST", "/")}))
+    write(tmp_path, {"template.yaml": template, "src/app.py": code})
+    with pytest.raises(SetupProblem, match=r"rejects the sample.*400.*Name a rider"):
+        run_file(tmp_path / "template.yaml", tmp_path)

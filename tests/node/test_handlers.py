@@ -183,6 +183,59 @@ def test_a_zip_with_layers(tmp_path):
     assert said(ran) == ["shared direct file"]
 
 
+UNMAPPED = {
+    "lib/app.ts": """
+        import { put } from "./store";
+        interface Order { id: string }
+        // It would fetch twice, if one fetch were not enough.
+        export async function handler(order: Order): Promise<void> {
+          await put(order.id);
+          await fetch("https://pay.example.com/a");
+          const reply: Response = await fetch(
+            "https://pay.example.com/b",
+          );
+          throw new Error(`${reply.status}`);
+        }
+    """,
+    "lib/store.ts": """
+        import { DeleteItemCommand, DynamoDBClient, PutItemCommand }
+          from "@aws-sdk/client-dynamodb";
+        const client = new DynamoDBClient();
+        export async function unused(id: string) {
+          await client.send(new DeleteItemCommand({ TableName: "orders", Key: { id: { S: id } } }));
+        }
+        export async function put(id: string) {
+          await client.send(new PutItemCommand({ TableName: "orders", Item: { id: { S: id } } }));
+        }
+    """,
+}
+
+
+@pytest.mark.parametrize("has_source", [True, False])
+def test_a_bundle_with_no_map_names_the_lines_of_its_source(tmp_path, has_source):
+    write(tmp_path, UNMAPPED)
+    command = [NODE_MODULES / ".bin/esbuild", "lib/app.ts", "--bundle", "--platform=node"]
+    bundle = subprocess.check_output([*command, "--external:@aws-sdk/*"], cwd=tmp_path)
+    if not has_source:
+        shutil.rmtree(tmp_path / "lib")
+    http = {"http": {"url": "https://pay.example.com/*"}}
+    attempt = attempts(invoke(tmp_path, bundle, file="app.js", drill=http))[0]
+    places = [(Path(call.location.file).name, call.location.line) for call in attempt.calls]
+    if has_source:
+        assert places == [("store.ts", 8), ("app.ts", 6), ("app.ts", 7)]
+    else:
+        assert {name for name, _ in places} == {"app.js"}
+
+
+def test_a_call_with_a_wrong_type_is_named_in_the_failure(tmp_path):
+    source = """
+        import { SQS } from "@aws-sdk/client-sqs";
+        export const handler = () => new SQS().sendMessage({ QueueUrl: "a", MessageBody: [1] });
+    """
+    (cause,) = invoke(tmp_path, source).causes
+    assert "SerializationException from SendMessage on sqs" in cause.summary
+
+
 def test_a_bundle_with_the_sdk_inside_needs_no_packages(tmp_path):
     write(tmp_path, {"app.ts": TYPESCRIPT})
     options = ["--bundle", "--platform=node", "--outfile=src/app.js", "--log-level=error"]
@@ -195,7 +248,7 @@ def test_a_bundle_with_the_sdk_inside_needs_no_packages(tmp_path):
     bundle = (tmp_path / "src/app.js").read_text()
     ran = invoke(tmp_path, bundle.encode(), file="app.js", installed=False, count=2)
     assert (said(ran), ran.json["tables"]["Orders"]["items"]) == (["1", "1"], 2)
-    assert "await client.send" in bundle.splitlines()[attempts(ran)[0].calls[0].location.line - 1]
+    assert str(attempts(ran)[0].calls[0].location).endswith("app.ts:6")
 
 
 @pytest.mark.parametrize(

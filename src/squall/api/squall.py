@@ -1,5 +1,6 @@
 """The way in: it keeps the engine's processes, so that only the first app pays to start one."""
 
+import warnings
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -49,6 +50,8 @@ class Squall:
             if isinstance(template := overrides.get("template"), str):
                 overrides["template"] = [template]
             plan = make_plan(open_drill(Path(path), overrides, samples=False))
+            if plan.staleness:  # a test that passes shows no notes
+                warnings.warn(plan.staleness, stacklevel=2)
             simulation = Simulation(worker, plan, self._release, self._keep_failed)
         except BaseException:
             self._idle.append(worker)

@@ -17,6 +17,7 @@ R = TypeVar("R", bound=Resource)
 class App:
     resources: Mapping[str, Resource] = field(default_factory=dict)  # by logical id
     name: str = "app"
+    other_names: tuple[str, ...] = ()  # of the top stacks after the first
     region: str = DEFAULT_REGION
 
     def all(self, kind: type[R]) -> list[R]:
@@ -27,6 +28,11 @@ class App:
         if arn is None:
             return None
         return self._by_arn.get(arn) or self._by_arn.get(split_qualifier(arn)[0])
+
+    def owner_of(self, setting: str) -> Resource | None:
+        """The resource that a name such as "Worker.Timeout" starts with."""
+        owners = (each for each in self.resources.values() if setting.startswith(f"{each.id}."))
+        return max(owners, key=lambda each: len(each.id), default=None)
 
     def label(self, arn: str) -> str:
         """What to call an ARN in a message: its logical id, if it has one."""

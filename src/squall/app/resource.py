@@ -32,6 +32,7 @@ class Resource:
     arn: str = ""
     origin: Origin = field(default_factory=Origin)
     external: bool = False  # referred to by the template but defined elsewhere
+    template: str = ""  # the file that defines it; `origin` may lead to what generated that
     construct_path: str = ""  # from the CDK
     silenced_rules: frozenset[str] = frozenset()
 

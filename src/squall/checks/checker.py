@@ -15,6 +15,7 @@ from squall.checks.rules import RULES
 from squall.checks.survey import Survey
 from squall.checks.words import listed
 from squall.errors import Location
+from squall.templates import cdk, cdk_terms
 
 _DEFAULTS = Config()
 
@@ -32,7 +33,7 @@ def check(app: App, config: Config = _DEFAULTS) -> CheckResult:
                 *(each.silenced_rules for each in involved)
             )
             (silenced if is_silenced else heard).append((rule, problem))
-    findings = _findings(heard)
+    findings = _findings(heard, app)
     failing = (
         SEVERITIES[: SEVERITIES.index(config.fail_on) + 1] if config.fail_on in SEVERITIES else ()
     )
@@ -40,7 +41,7 @@ def check(app: App, config: Config = _DEFAULTS) -> CheckResult:
     return CheckResult(
         paths=tuple(replace(path, location=_shown(path.location)) for path in paths(survey)),
         findings=findings,
-        silenced=_findings(silenced),
+        silenced=_findings(silenced, app),
         unchecked=tuple(_unchecked(survey)),
         nodes=nodes,
         edges=edges,
@@ -58,12 +59,10 @@ def _problems(rule: Rule, survey: Survey) -> Iterator[Problem]:
         yield Problem("note", resource, resource.origin.location, message, fix, is_unknown=True)
 
 
-def _findings(found: Sequence[tuple[Rule, Problem]]) -> tuple[Finding, ...]:
+def _findings(found: Sequence[tuple[Rule, Problem]], app: App) -> tuple[Finding, ...]:
     unique: dict[tuple[int, Location, str, str], Finding] = {}
     for rule, problem in found:
-        fix, construct_path = problem.fix, problem.resource.construct_path
-        if construct_path and rule.cdk and not problem.is_unknown:
-            fix = replace(fix, advice=f"{fix.advice} In the CDK: {rule.cdk}.")
+        construct_path = problem.resource.construct_path
         key = (SEVERITIES.index(problem.severity), problem.location, rule.id, problem.message)
         unique[key] = Finding(
             rule=rule.id,
@@ -71,11 +70,21 @@ def _findings(found: Sequence[tuple[Rule, Problem]]) -> tuple[Finding, ...]:
             resource=written_id(problem.resource),
             location=_shown(problem.location),
             message=problem.message,
-            fix=fix,
+            fix=_for_the_cdk(rule, problem, app) if construct_path else problem.fix,
             construct_path=construct_path,
             is_unknown=problem.is_unknown,
         )
     return tuple(unique[key] for key in sorted(unique))
+
+
+def _for_the_cdk(rule: Rule, problem: Problem, app: App) -> Fix:
+    """Lines for a template are of no use to someone who does not write one."""
+    fix = problem.fix
+    advice = cdk_terms.reworded(fix.advice, app, problem.resource.id)
+    lines = cdk_terms.as_props(fix.settings, app) if fix.settings else fix.lines
+    if rule.cdk and not problem.is_unknown:
+        advice += f" In the CDK: {rule.cdk}."
+    return replace(fix, advice=advice, lines=lines)
 
 
 def _shown(location: Location) -> Location:
@@ -84,6 +93,8 @@ def _shown(location: Location) -> Location:
 
 
 def _unchecked(survey: Survey) -> Iterator[str]:
+    if stale := cdk.staleness(survey.app):
+        yield stale
     by_reason = defaultdict(list)
     for function, why in survey.unread.items():
         by_reason[why].append(function)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from math import ceil
 
+from squall.app import App
 from squall.drills.drill import PlannedFault
 from squall.drills.plan import Options
 from squall.drills.result import SECTIONS, CallTimes, FaultCount, Group, Result
@@ -18,6 +19,7 @@ from squall.engine.faults import Fault
 from squall.engine.invocation import Invocation
 from squall.errors import Location
 from squall.services.cloud import Cloud
+from squall.templates.cdk_terms import reworded
 
 MAX_CALL_SITES = 2_000
 GROUPS_WITH_STORIES = 20
@@ -113,7 +115,7 @@ def account_for(
         latency_ms=percentiles_ms(Counter(tally.latencies)),
         sections={name: {} for name in SECTIONS} | cloud.summary(),
         causes=tuple(
-            _group(group, tally, options.stories if rank < GROUPS_WITH_STORIES else 0)
+            _group(group, tally, world.app, options.stories if rank < GROUPS_WITH_STORIES else 0)
             for rank, group in enumerate(worst_first(tally))
         ),
         calls=calls.times(),
@@ -137,7 +139,7 @@ def worst_first(tally: ledger.Tally) -> list[ledger.Group]:
     return sorted(groups, key=lambda group: Fate.LOST + 0.5 if group.fate is None else group.fate)
 
 
-def _group(group: ledger.Group, tally: ledger.Tally, stories: int) -> Group:
+def _group(group: ledger.Group, tally: ledger.Tally, app: App, stories: int) -> Group:
     cause, examples = group.cause, sorted(group.examples, key=lambda event: event.number)
     return Group(
         fate="duplicated" if group.fate is None else group.fate.name.lower(),
@@ -147,7 +149,7 @@ def _group(group: ledger.Group, tally: ledger.Tally, stories: int) -> Group:
         resource=cause.resource,
         function=cause.function,
         summary=cause.summary,
-        fix=cause.fix,
+        fix=reworded(cause.fix, app, cause.resource),
         location=cause.location,
         examples=tuple(event_id(event.number) for event in examples),
         stories=tuple(story_of(event, tally, whole=False) for event in examples[:stories]),

@@ -45,9 +45,9 @@ def first_drill(
     project: Path, folder: Path, worker: Worker, on_install: Callable[[str], object]
 ) -> FirstDrill:
     """A commented drill for the template at `project`, to be saved in `folder`."""
-    templates = find_templates(project)
-    paths = [os.path.relpath(template.resolve(), folder.resolve()) for template in templates]
-    document: dict[str, Any] = {"template": paths[0] if len(paths) == 1 else paths}
+    first, *others = find_templates(project)
+    place = project if others else first  # so that the drill takes up stacks that are added later
+    document: dict[str, Any] = {"template": os.path.relpath(place.resolve(), folder.resolve())}
     app = app_of(drill_from(document, folder), {})
     load = first_load(app, project if project.is_dir() else project.parent)
     draft = _Draft(document, app)

@@ -22,6 +22,8 @@ from squall.words import counted
 
 
 def notes_on(plan: Plan, result: Result) -> Iterator[Note]:
+    if plan.staleness:
+        yield Note("stale", plan.staleness)
     if blanks := unfilled(plan.drill.written):
         text = f"The drill still has a placeholder for {', '.join(each.name for each in blanks)}."
         yield Note("placeholder", text, "", blanks[0].location)

@@ -12,6 +12,7 @@ from squall.drills.values import Value
 from squall.runtimes.bundle import Bundle, bundle_for
 from squall.runtimes.node.bundle import node_bundle_for
 from squall.templates import Setting, load_app
+from squall.templates.cdk import staleness
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +21,7 @@ class Plan:
     app: App
     changes: tuple[tuple[int, App], ...] = ()  # what the app becomes, and when
     bundles: Mapping[str, Bundle] = field(default_factory=dict)  # of the functions that run code
+    staleness: str = ""  # why the templates may not be what the source says
     cwd: Path = field(default_factory=Path.cwd)  # what relative paths in all of these start from
 
     def with_drill(self, drill: Drill) -> "Plan":
@@ -57,7 +59,9 @@ def make_plan(drill: Drill, on_install: Callable[[str], object] = lambda what: N
         for function in app.all(Function)
         if _runs_code(function, drill)
     }
-    return Plan(drill=drill, app=app, changes=tuple(changes), bundles=bundles)
+    return Plan(
+        drill=drill, app=app, changes=tuple(changes), bundles=bundles, staleness=staleness(app)
+    )
 
 
 def app_of(drill: Drill, settings: Mapping[str, Value]) -> App:
@@ -92,7 +96,7 @@ def why_no_code(function: Function) -> str:
 
 
 def _bundle(function: Function, drill: Drill, on_install: Callable[[str], object]) -> Bundle:
-    project = Path(function.origin.location.file).parent
+    project = Path(function.template).parent
     if is_node(function.runtime):
         return node_bundle_for(function, project, drill.layers)
     return bundle_for(function, project, drill.layers, on_install)

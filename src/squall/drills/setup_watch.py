@@ -78,10 +78,11 @@ class SetupWatch:
         failure, function = invocation.failure, invocation.function.id
         if not self._may_be_the_drills_doing(invocation):
             return
-        message = cut(failure.message, whole=False, longest=_LONGEST_MESSAGE) if failure else ""
-        first_line = message.partition("\n")[0]
-        how = f" ({failure.type}: {first_line})" if failure else ""
-        text = f"{function} rejects the sample event that Squall made up for {load.to}{how}."
+        how = f"{failure.type}:" if failure else "it returned"
+        said = failure.message if failure else invocation.response
+        first_line = cut(said, whole=False, longest=_LONGEST_MESSAGE).partition("\n")[0]
+        text = f"{function} rejects the sample event that Squall made up for {load.to}"
+        text += f" ({how} {first_line})."
         route = f', route: "{load.route}"' if load.route else ""
         fix = (
             "Give a real one in a drill (`squall init` writes one), without `sample: true`:\n"

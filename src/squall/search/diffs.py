@@ -21,11 +21,7 @@ def diff_for(settings: Mapping[str, Any], app: App) -> tuple[str, tuple[str, ...
     after: dict[str, str] = {}
     homeless = []
     for name, value in settings.items():
-        resource = max(
-            (each for each in app.resources.values() if name.startswith(f"{each.id}.")),
-            key=lambda each: len(each.id),
-            default=None,
-        )
+        resource = app.owner_of(name)
         try:
             if resource is None or resource.construct_path:  # the CDK would write over it
                 raise LookupError

@@ -15,6 +15,7 @@ from squall.search.faults import MOST_OUTAGE_STRIKES
 from squall.search.results import Kind
 from squall.search.scenarios import Scenario
 from squall.search.trial import Calls, Outcome, Site
+from squall.templates.cdk_terms import reworded
 from squall.words import counted, dollars, duration
 
 # Causes that begin with one of these differ only in how the same setting came to matter.
@@ -52,7 +53,8 @@ def symptoms_of(
         *_storms(scenario, outcome, usual),
         *_long_waits(scenario, outcome, app),
     ]
-    return list({symptom.root: symptom for symptom in reversed(found)}.values())[::-1]
+    distinct = reversed({symptom.root: symptom for symptom in reversed(found)}.values())
+    return [replace(each, fix=reworded(each.fix, app, each.function)) for each in distinct]
 
 
 def _of_group(group: Group, kind: Kind, summary: str, expected: str) -> Symptom:

@@ -22,6 +22,7 @@ from squall.search.results import Candidate, Tuning
 from squall.search.runner import Budget, Runner
 from squall.search.space import Point, Space, space_of
 from squall.search.trial import Outcome, Trial
+from squall.templates.cdk_terms import as_props
 
 DEFAULT_SEEDS = 3
 MAX_RUNS = 1_000
@@ -198,7 +199,9 @@ class _Tuner:
         if closest and closest.holds:
             self._runner.ran_out()  # before it had run on every seed
         chosen = (best or closest or self._current).results[0]
-        diff, not_in_diff = diff_for(self._to_write(best), self._plan.app)
+        settings, app = self._to_write(best), self._plan.app
+        diff, not_in_diff = diff_for(settings, app)
+        props = as_props({name: settings[name] for name in not_in_diff}, app)
         candidates = tuple(runs.candidate(percentile) for runs in tried)
         winner = best.candidate(percentile) if best else None
         return Tuning(
@@ -219,6 +222,7 @@ class _Tuner:
             assumptions={name: ms for name, ms in chosen.assumptions.items() if "_ms" in name},
             notes=(
                 *self._space.notes,
+                *([Note("cdk", "To make the changes in the CDK:", props)] if props else []),
                 *self._warnings(candidates[0], winner),
                 *chosen.notes,
             ),

@@ -19,6 +19,7 @@ _STYLES = {"edit": "green", "failure": "red"}
 
 def greeting(plan: Plan, url: str, speed: float) -> list[Text]:
     app = plan.app
+    stacks = f"stack{'s' * bool(app.other_names)} {', '.join((app.name, *app.other_names))}"
     pace = "in real time" if speed == 1 else f"at {speed:g} times real time"
     resources = [each for each in app.resources.values() if type(each) in RECEIVERS]
     rows = [row for each in resources[:_MOST_RESOURCES] for row in _rows(each, url)]
@@ -28,7 +29,7 @@ def greeting(plan: Plan, url: str, speed: float) -> list[Text]:
     for row in listing:
         row.rstrip()
     return [
-        line((f"Serving the stack {app.name} at {url}", "bold"), f", {pace}."),
+        line((f"Serving the {stacks} at {url}", "bold"), f", {pace}."),
         line("Its state is in memory, and ends with this process. Ctrl-C prints the fates."),
         line(),
         *listing,

@@ -75,7 +75,7 @@ class Edits:
 
     def _look(self) -> _Stamps:
         plan, stamps = self._plan, {}
-        documents = {resource.origin.location.file for resource in plan.app.resources.values()}
+        documents = {resource.template for resource in plan.app.resources.values()}
         places = {place for function in _with_code(plan) for place in _places(function)}
         files = {plan.drill.written.location.file, *documents, *_sources_in(places)} - {""}
         for file in files:

@@ -29,6 +29,7 @@ class Dispatcher:
             self._describe(call)
             result = self._operate(call, self._strike(call) if self._world.faults else None)
         except AwsError as error:
+            span.operation = span.operation or error.operation or exchange.request.method
             self._answer(call, error)
         else:
             if result is not None:

@@ -7,6 +7,7 @@ class AwsError(Exception):
     """An error reply. `fields` are further members of its body."""
 
     response: Response | None = None  # set to send these very bytes instead
+    operation = ""  # of a request that was refused as it was being read
     remedy = ""  # for the user, if events are lost to this error; the same for every call
 
     def __init__(self, code: str, message: str, status: int = 400, **fields: object) -> None:

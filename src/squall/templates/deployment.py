@@ -48,7 +48,7 @@ class Deployment:
             taken = any(stack.name == each.name for stack in tops)
             name = f"{each.name}-{len(tops) + 1}" if taken else each.name
             tops.append(Stack(self, name, template, {**each.parameters, **given.parameters}))
-        self.name = tops[0].name
+        self.names = [stack.name for stack in tops]
         self.outside = self._outside_stack()
         counts = Counter(name for stack in tops for name in stack.resources)
         self.shared_ids = {name for name, count in counts.items() if count > 1}
@@ -88,6 +88,14 @@ class Deployment:
             stack, value = found
             return stack.evaluator.evaluate(value)
         return unknown(name, f"the export {as_name(name)} comes from another stack")
+
+    def output(self, stack_name: str, name: str, *, from_stacks: bool) -> Any:
+        if name in self.given.imports:
+            return self.given.imports[name]
+        for stack in self.stacks if from_stacks else ():
+            if stack.name == stack_name and name in stack.outputs:
+                return stack.evaluator.evaluate(dig(stack.outputs, name, "Value"))
+        return unknown(name, f"{name} is an output of another stack")
 
     def stored(self, reference: str, *, from_stacks: bool) -> str:
         """The value of a dynamic reference, such as "ssm:/shop/url:3"."""

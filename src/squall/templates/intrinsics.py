@@ -37,6 +37,7 @@ class Scope(Protocol):
     def reference(self, name: str) -> Any: ...
     def attribute(self, resource: str, name: str) -> Any: ...
     def imported(self, name: str) -> Any: ...
+    def output(self, stack: str, name: str) -> Any: ...
     def stored(self, reference: str) -> str: ...
 
 
@@ -190,8 +191,8 @@ class Evaluator:
         return self._scope.imported(as_text(self.evaluate(argument)))
 
     def _get_stack_output(self, argument: Any) -> Any:
-        name = as_name(as_text(self.evaluate(argument.get("OutputName"))))
-        return unknown(name, f"{name} is an output of another stack")
+        stack, name = (self.evaluate(argument.get(key)) for key in ("StackName", "OutputName"))
+        return self._scope.output(as_name(as_text(stack)), as_name(as_text(name)))
 
     def _get_azs(self, _: Any) -> Any:
         return unknown("AvailabilityZones", "availability zones differ between accounts")

@@ -89,7 +89,10 @@ def _load(
         if name in found and name not in helpers:
             is_outside = deployment.outside_resource(name) is not None
             resources[name] = replace(found[name], external=True) if is_outside else found[name]
-    return App(resources=resources, name=deployment.name, region=deployment.region.name), deployment
+    name, *other_names = deployment.names
+    region = deployment.region.name
+    app = App(resources=resources, name=name, other_names=tuple(other_names), region=region)
+    return app, deployment
 
 
 def _check(change: Change, deployment: Deployment) -> None:

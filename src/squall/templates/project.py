@@ -10,12 +10,12 @@ from typing import Any
 
 from squall.documents import Map, read_text
 from squall.errors import BadInput, Location
+from squall.templates import cdk
 from squall.templates.expansion import read_template
 from squall.templates.values import as_dict, as_list, as_name, as_text, dig, texts_in
 
 _USUAL_NAMES = ("template.yaml", "template.yml", "template.json", "serverless.template")
 _PACKAGED = "cloudformation-template-update-stack.json"
-_CDK_STACK = "aws:cloudformation:stack"
 _KNOWN_TRANSFORMS = ("AWS::Serverless-", "AWS::LanguageExtensions", "AWS::SecretsManager-")
 _PACKAGE_FIRST = "Run `serverless package`, then use the folder .serverless."
 
@@ -30,7 +30,7 @@ def find_templates(folder: Path) -> list[Path]:
     for output in (folder, folder / "cdk.out", folder / ".serverless"):
         if (output / _PACKAGED).is_file():
             return [output / _PACKAGED]
-        if stacks := _cdk_templates(output):
+        if stacks := cdk.stack_templates(output):
             return stacks
     remedy = f"Name the file. Squall looks for {_USUAL_NAMES[0]}, cdk.out and .serverless."
     if (folder / "cdk.json").is_file():
@@ -48,20 +48,6 @@ def find_template(folder: Path) -> Path:
         remedy = f"Name one of: {', '.join(map(str, [first, *others]))}."
         raise BadInput("The project has several stacks.", remedy, Location(str(folder)))
     return first
-
-
-def _cdk_artifacts(folder: Path) -> dict[str, Any]:
-    manifest = folder / "manifest.json"
-    return as_dict(dig(read_template(manifest), "artifacts")) if manifest.is_file() else {}
-
-
-def _cdk_templates(folder: Path) -> list[Path]:
-    found = []
-    for artifact in _cdk_artifacts(folder).values():
-        if dig(artifact, "type") == _CDK_STACK:
-            found.append(folder / as_text(dig(artifact, "properties", "templateFile")))
-    every = [*folder.glob("*.template.json"), *folder.glob("assembly-*/*.template.json")]
-    return found or sorted(path for path in every if ".nested." not in path.name)
 
 
 def read_stack_template(path: Path) -> Map:
@@ -111,7 +97,7 @@ class DeployOptions:
 def deploy_options(template: Path) -> DeployOptions:
     """The stack's name, region and parameters, as the project's own tool would deploy it."""
     folder = template.resolve().parent
-    for key, artifact in _cdk_artifacts(folder).items():
+    for key, artifact in cdk.artifacts(folder).items():
         if dig(artifact, "properties", "templateFile") == template.name:
             region = as_text(dig(artifact, "environment")).rpartition("/")[2]
             name = as_text(dig(artifact, "properties", "stackName")) or key

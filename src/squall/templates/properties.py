@@ -47,7 +47,7 @@ class Properties:
         self._is_own = source is None
         if origin is None:
             location = self._trace(())[1] if keys else None
-            origin = Origin(location or self._source.location)
+            origin = Origin(location or resource.written_at(self._source.location))
         self.origin = origin
         # Filled in as properties are read, and frozen from then on.
         self._fields: dict[str, Location] = as_dict(origin.fields)
@@ -214,9 +214,11 @@ class Properties:
         # A setting on a generated resource is made after SAM's transform, and so has the last word.
         location = line_of(resource.body.get("Properties"), keys) if self._is_own else None
         if (path := source.path_to(keys)) is None:
-            return ".".join((resource.id, *keys)) if self._is_own else "", location
-        setting = resource.stack.qualified(".".join((source.name, *path))) if source.name else ""
-        return setting, location or line_of(source.node, path)
+            setting = ".".join((resource.id, *keys)) if self._is_own else ""
+        else:
+            setting = source.name and resource.stack.qualified(".".join((source.name, *path)))
+            location = location or line_of(source.node, path)
+        return setting, location and resource.written_at(location)
 
     def common(self) -> dict[str, Any]:
         """The fields that every resource has."""
@@ -231,6 +233,7 @@ class Properties:
             "name": resource.identity.name if resource.identity else resource.id,
             "arn": resource.identity.arn if resource.identity else "",
             "origin": self.origin,
-            "construct_path": as_text(resource.metadata.get("aws:cdk:path")),
+            "construct_path": resource.construct.path,
+            "template": str(resource.stack.path),
             "silenced_rules": frozenset(map(as_text, ignored)),
         }

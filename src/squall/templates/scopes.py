@@ -45,6 +45,9 @@ class EarlyScope:
     def imported(self, name: str) -> Any:
         return self._stack.deployment.imported(name, from_stacks=False)
 
+    def output(self, stack: str, name: str) -> Any:
+        return self._stack.deployment.output(stack, name, from_stacks=False)
+
     def stored(self, reference: str) -> str:
         return self._stack.deployment.stored(reference, from_stacks=False)
 
@@ -81,6 +84,9 @@ class EarlyScope:
 class FullScope(EarlyScope):
     def imported(self, name: str) -> Any:
         return self._stack.deployment.imported(name, from_stacks=True)
+
+    def output(self, stack: str, name: str) -> Any:
+        return self._stack.deployment.output(stack, name, from_stacks=True)
 
     def stored(self, reference: str) -> str:
         return self._stack.deployment.stored(reference, from_stacks=True)

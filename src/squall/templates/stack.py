@@ -15,14 +15,14 @@ from typing import TYPE_CHECKING, Any
 from squall.app import split_qualifier
 from squall.documents import Map
 from squall.errors import BadInput, Location
-from squall.templates import sam, sam_sources, settings
+from squall.templates import cdk, sam, sam_sources, settings
 from squall.templates.expansion import Expander, holds, local_file
 from squall.templates.intrinsics import Evaluator
 from squall.templates.names import IDENTITIES, Identity
 from squall.templates.project import asset_path, checked_resources, read_stack_template
 from squall.templates.scopes import EarlyScope, FullScope
 from squall.templates.sources import Declaration, Keys, SamEvent
-from squall.templates.values import NO_VALUE, Unknown, as_dict, dig
+from squall.templates.values import NO_VALUE, Unknown, as_dict, as_text, dig
 
 if TYPE_CHECKING:
     from squall.templates.deployment import Deployment
@@ -49,6 +49,17 @@ class Deployed:
     @property
     def id(self) -> str:
         return self.stack.qualified(self.local_id)
+
+    @cached_property
+    def construct(self) -> cdk.Construct:
+        """Its path is empty unless the CDK made it."""
+        in_template = cdk.Construct(self.local_id, as_text(self.metadata.get("aws:cdk:path")), None)
+        return self.stack.constructs.get(self.local_id, in_template)
+
+    def written_at(self, location: Location) -> Location:
+        """The line to edit. The CDK would write over one in its template."""
+        is_generated = location.file == str(self.stack.path)
+        return (is_generated and self.construct.location) or location
 
     @cached_property
     def values(self) -> Any:
@@ -94,6 +105,12 @@ class Stack:
         self.address: Keys = (*holder.stack.address, holder.local_id) if holder else (name,)
         self.template = template.with_items(template)
         self.path = Path(template.location.file)
+        self._all_constructs: list[cdk.Construct] = (
+            holder.stack._all_constructs if holder else cdk.constructs_in(self.path)
+        )
+        self.constructs = cdk.by_logical_id(
+            self._all_constructs, holder.construct.path if holder else ""
+        )
         self.early_scope = EarlyScope(self)
         self.early = Evaluator(self.template, self.early_scope)
         self.evaluator = Evaluator(self.template, FullScope(self))

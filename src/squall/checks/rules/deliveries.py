@@ -25,6 +25,7 @@ from squall.checks.survey import Survey
 from squall.checks.words import listed
 from squall.services.patterns import InvalidPattern, compile_pattern
 
+_CDK_GRANT = "call the receiver's `grantSendMessages`, `grantPublish` or `grantInvoke`"
 _EVENTS_GUIDE = "https://docs.aws.amazon.com/eventbridge/latest/userguide/"
 _READ_ACTIONS = {
     "sqs": ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"],
@@ -49,7 +50,7 @@ _SEQUELS = {
 }
 
 
-@rule("Loss", "error", f"{_EVENTS_GUIDE}eb-rule-dlq.html")
+@rule("Loss", "error", f"{_EVENTS_GUIDE}eb-rule-dlq.html", _CDK_GRANT)
 def dlq_cannot_be_written(survey: Survey) -> Iterator[Problem]:
     """A dead-letter queue or failure destination cannot be written to.
 
@@ -70,7 +71,7 @@ def dlq_cannot_be_written(survey: Survey) -> Iterator[Problem]:
     yield from _denials(links, survey)
 
 
-@rule("Loss", "error", f"{_EVENTS_GUIDE}eb-rule-dlq.html")
+@rule("Loss", "error", f"{_EVENTS_GUIDE}eb-rule-dlq.html", _CDK_GRANT)
 def target_cannot_be_invoked(survey: Survey) -> Iterator[Problem]:
     """A rule, schedule, subscription, bucket, API or destination may not deliver to its target.
 
@@ -91,7 +92,12 @@ def target_cannot_be_invoked(survey: Survey) -> Iterator[Problem]:
             yield Problem("error", link.owner, link.location, message, edits.fix("Name a group."))
 
 
-@rule("Loss", "error", f"{LAMBDA_GUIDE}services-sqs-configure.html")
+@rule(
+    "Loss",
+    "error",
+    f"{LAMBDA_GUIDE}services-sqs-configure.html",
+    "call the source's `grantConsumeMessages`, `grantRead` or `grantStreamRead`",
+)
 def source_cannot_be_read(survey: Survey) -> Iterator[Problem]:
     """A function's role may not read the queue or stream that triggers it."""
     for source, mapping, function in survey.pollings:

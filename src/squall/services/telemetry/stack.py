@@ -1,4 +1,4 @@
-"""CloudFormation: the app as one deployed stack."""
+"""CloudFormation: the app as one deployed stack, under the name of any of its own."""
 
 from typing import Any
 
@@ -36,11 +36,10 @@ class CloudFormation(Overlay):
 
     @operation
     def describe_stacks(self, call: Call) -> Result:
-        self._check_name(call)
         return {
             "Stacks": [
                 {
-                    "StackName": self.world.app.name,
+                    "StackName": self._name_in(call),
                     "CreationTime": self._created,
                     "StackStatus": "CREATE_COMPLETE",
                 }
@@ -49,15 +48,15 @@ class CloudFormation(Overlay):
 
     @operation
     def list_stack_resources(self, call: Call) -> Result:
-        self._check_name(call)
+        self._name_in(call)
         resources = [each | {"LastUpdatedTimestamp": self._created} for each in self._resources()]
         return paged(call, "StackResourceSummaries", resources, _RESOURCES_A_PAGE)
 
     @operation
     def describe_stack_resources(self, call: Call) -> Result:
-        self._check_name(call)
+        name = self._name_in(call)
         resources = [
-            each | {"StackName": self.world.app.name, "Timestamp": self._created}
+            each | {"StackName": name, "Timestamp": self._created}
             for each in self._resources()
             if call.params.get("LogicalResourceId") in (None, each["LogicalResourceId"])
         ]
@@ -67,9 +66,12 @@ class CloudFormation(Overlay):
     def _created(self) -> str:
         return self.world.clock.iso(0)
 
-    def _check_name(self, call: Call) -> None:
-        if (name := call.params.get("StackName", self.world.app.name)) != self.world.app.name:
+    def _name_in(self, call: Call) -> str:
+        first, others = self.world.app.name, self.world.app.other_names
+        name: str = call.params.get("StackName", first)
+        if name not in (first, *others):
             raise AwsError("ValidationError", f"Stack with id {name} does not exist")
+        return name
 
     def _resources(self) -> list[dict[str, Any]]:
         return [

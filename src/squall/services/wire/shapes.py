@@ -35,6 +35,9 @@ def conformed(service: str, operation: str, params: dict[str, Any]) -> dict[str,
         return _conformed(api["shapes"], wanted["shape"], params) if wanted else params
     except RecursionError:
         raise unreadable("The request is nested too deeply.") from None
+    except AwsError as error:
+        error.operation = operation
+        raise
 
 
 def from_text(kind: str, text: str) -> object:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 from squall.app import (
@@ -50,7 +50,7 @@ _KINDS: dict[str, type[Resource]] = {
     "sns": Topic,
     "sqs": Queue,
 }
-_ALWAYS_KNOWN = {"id", "name", "arn", "origin", "external", "construct_path", "silenced_rules"}
+_ALWAYS_KNOWN = {field.name for field in fields(Resource)}
 
 
 class Links:
