@@ -147,3 +147,17 @@ def test_environments_that_time_out_are_let_go(tmp_path, file):
     assert set(outcomes(ran)) == {"timeout"}
     before, after = map(int, said(ran))
     assert after - before < 20e6  # of the 160 MB of ballast
+
+
+def test_a_library_that_syncs_nodes_exports_does_not_break_the_shim(tmp_path):
+    source = """
+        import { syncBuiltinESMExports } from "node:module";
+        syncBuiltinESMExports();
+        export async function handler() {
+          process.chdir("/tmp");
+          await new Promise((resolve) => setImmediate(resolve));
+          console.log("on");
+        }
+    """
+    ran = invoke(tmp_path, source, count=2)
+    assert (said(ran), ran.fates) == (["on", "on"], {"done": 2})

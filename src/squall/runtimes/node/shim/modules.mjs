@@ -125,5 +125,7 @@ async function evaluated(file) {
 export const exportsOf = async (file) =>
   isEsModule(file) ? { exports: (await evaluated(file)).namespace } : { exports: load(file) };
 
+// It would rebind the shim's own imports to the patched functions, which call them.
+Module.syncBuiltinESMExports = () => {};
 Module.createRequire = (from) =>
   requireFrom(`${from}`.startsWith("file:") ? fileURLToPath(from) : from);
