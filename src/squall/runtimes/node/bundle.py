@@ -16,7 +16,7 @@ from squall.errors import SetupProblem
 from squall.runtimes.bundle import Bundle, folder_of, inline_at, is_source, mapped_layer
 from squall.runtimes.node import esbuild
 
-# Before this, each `require` of one of node's modules rebinds the shim's imports to its own patches.
+# Before this, each `require` of a built-in module rebinds the shim's imports to its own patches.
 OLDEST_NODE = (20, 12)
 _START_TIMEOUT_S = 30
 _QUESTION = "`${process.version} ${process.features.require_module} ${process.execPath}`"
