@@ -52,7 +52,8 @@ def readings(page):
 @pytest.mark.parametrize("render", PAGES)
 def test_every_page_draws_without_an_error_and_fits_a_phone(visit, render):
     page = visit(render(HOSTILE))
-    assert page.locator("canvas").count() == page.locator(".plot").count()
+    assert page.locator(".canvas > svg").count() == page.locator(".plot").count()
+    assert "NaN" not in "".join(each.inner_html() for each in page.locator(".canvas").all())
     assert page.locator("img").count() == 0
     page.set_viewport_size({"width": 380, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") == 380
@@ -92,9 +93,10 @@ def test_the_charts_share_a_cursor_and_a_zoom(visit, result):
     canvas.press("Escape")
     assert page.locator(".zoomed").count() == 0
 
-    area = page.locator(".u-over").first
-    area.hover()
+    area = page.locator(".canvas .area").first
+    area.hover(force=True)  # what is drawn lies over it
     box = area.bounding_box()
+    assert readings(page) != {"peak"}
     page.mouse.down()
     page.mouse.move(box["x"] + box["width"] * 0.8, box["y"] + 20, steps=3)
     page.mouse.up()
@@ -102,16 +104,25 @@ def test_the_charts_share_a_cursor_and_a_zoom(visit, result):
     canvas.press("Home")
     (start,) = readings(page)
     assert float(start.removesuffix(" s")) == pytest.approx(result.virtual_s / 2, abs=2)
+    canvas.dblclick()
+    assert page.locator(".zoomed").count() == 0
+
+
+def test_a_line_reaches_its_peak_on_the_scale(visit, result):
+    plot = visit(run_page(result)).locator(".plot").first
+    line = plot.locator(".trace path").first.bounding_box()
+    labels = plot.locator("text[text-anchor=end]").all_text_contents()
+    bottom, *_, top = (each.bounding_box()["y"] for each in plot.locator(".rule").all())
+    assert (bottom - line["y"]) / (bottom - top) * float(labels[-1]) == pytest.approx(
+        result.sent, rel=0.1
+    )
 
 
 def test_a_fault_is_shaded_where_it_held(visit, result):
     page = visit(run_page(result))
     is_painted = """(plot, share) => {
-        const canvas = plot.querySelector("canvas"), area = plot.querySelector(".u-over");
-        const x = area.offsetLeft + area.offsetWidth * share;
-        const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
-        copy.drawImage(canvas, 0, 0);
-        return copy.getImageData(x, area.offsetTop + 2, 1, 1).data[3] > 0;
+        const x = plot.querySelector(".area").getBBox().width * share;
+        return plot.querySelector(".shade").isPointInFill(new DOMPoint(x, 2));
     }"""
     plot = page.locator(".plot").first
     painted = [plot.evaluate(is_painted, at_s / result.virtual_s) for at_s in (3, 7, 13, 17)]

@@ -4,7 +4,6 @@ import re
 from base64 import b64encode
 from functools import cache
 from hashlib import sha256
-from importlib.metadata import distribution
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -19,7 +18,7 @@ Tone: TypeAlias = Literal["good", "warning", "bad", "plain"]
 
 _STATIC = Path(__file__).with_name("static")
 _STYLES = ("page.css", "parts.css", "diagram.css", "plots.css", "events.css")
-_SCRIPTS = ("page.js", "plots.js", "events.js")
+_SCRIPTS = ("page.js", "scales.js", "chart.js", "plots.js", "events.js")
 # What would show as nothing, or turn the text around it backwards.
 _UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -85,15 +84,11 @@ def _visible(value: object) -> object:
 
 @cache
 def _assets() -> tuple[str, str]:
-    # Found, not imported: the package's Python side would load IPython.
-    uplot = Path(str(distribution("uplot-python").locate_file("uplot/static")))
-    styles = [uplot / "uPlot.min.css", *(_STATIC / name for name in _STYLES)]
-    scripts = [uplot / "uPlot.iife.js", *(_STATIC / name for name in _SCRIPTS)]
-    return _joined(styles), _joined(scripts)
+    return _joined(_STYLES), _joined(_SCRIPTS)
 
 
-def _joined(paths: list[Path]) -> str:
-    return "\n".join(path.read_text(encoding="utf-8") for path in paths)
+def _joined(names: tuple[str, ...]) -> str:
+    return "\n".join((_STATIC / name).read_text(encoding="utf-8") for name in names)
 
 
 def _digest(text: str) -> str:

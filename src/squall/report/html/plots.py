@@ -23,7 +23,7 @@ class Trace:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Plot:
     title: str
-    unit: str  # these two are keys of FORMATS in plots.js
+    unit: str  # these two are keys of FORMATS in scales.js
     x_unit: str
     x: Sequence[float]  # rising
     traces: Sequence[Trace]

@@ -2,7 +2,6 @@
 {
   const root = document.documentElement;
   const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-  const announceTheme = () => dispatchEvent(new Event("themechange"));
 
   for (const section of document.querySelectorAll("section[id]")) {
     const link = document.createElement("a");
@@ -25,9 +24,7 @@
     const isDark = root.dataset.theme ? root.dataset.theme === "dark" : prefersDark.matches;
     root.dataset.theme = isDark ? "light" : "dark";
     history.replaceState({ theme: root.dataset.theme }, "");
-    announceTheme();
   });
-  prefersDark.addEventListener("change", announceTheme);
 
   const IN_USE = `.event[open], .list [open], .zoomed, .canvas:hover, :focus-visible,
     #search:not(:placeholder-shown)`;
