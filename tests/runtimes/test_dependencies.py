@@ -71,12 +71,11 @@ def test_a_package_is_shared_unless_it_reads_the_functions_variables_on_import(t
     source = """
         import greeting, inhouse.settings
         def handler(event, context):
-            greeting.USERS.append(1)
-            print(inhouse.settings.ROLE, len(greeting.USERS))
+            print(inhouse.settings.ROLE, greeting.COPY["ROLE"])
     """
     files = {
         **in_virtualenv("1.0"),
-        f"{SITE_PACKAGES}/greeting.py": "import os\nUSERS, COPY = [], os.environ.copy()",
+        f"{SITE_PACKAGES}/greeting.py": "import os\nCOPY = os.environ.copy()",
         f"{SITE_PACKAGES}/inhouse-1.dist-info/RECORD": "inhouse/__init__.py,,",
         f"{SITE_PACKAGES}/inhouse/__init__.py": "",
         f"{SITE_PACKAGES}/inhouse/settings.py": "import os\nROLE = os.getenv('ROLE')",
@@ -85,15 +84,35 @@ def test_a_package_is_shared_unless_it_reads_the_functions_variables_on_import(t
     functions = {name: function(Environment={"Variables": {"ROLE": name}}) for name in "AB"}
     drill = {"load": [{"to": "A"}, {"to": "B", "at": "1s"}]}
     ran = run(tmp_path, sam(**functions), drill, files, explain=(0, 1))
-    assert printed(ran) == ["A 1", "B 2"]
+    assert printed(ran) == ["A A", "B A"]
+
+
+def test_a_package_that_looked_for_a_variable_is_imported_anew_once_a_function_has_it(tmp_path):
+    source = "import tiers\ndef handler(event, context): print(tiers.TIER)"
+    files = {
+        f"{SITE_PACKAGES}/tiers-1.dist-info/RECORD": "tiers.py,,",
+        f"{SITE_PACKAGES}/tiers.py": "import os\nTIER = os.getenv('TIER', 'free')",
+    }
+    assert printed(invoke(tmp_path, source, files=files)) == ["free"]
+    variables = {"Variables": {"TIER": "gold"}}
+    assert printed(invoke(tmp_path, source, files=files, Environment=variables)) == ["gold"]
+
+
+def test_the_projects_own_time_machine_does_not_bring_back_real_time(tmp_path):
+    files = {
+        f"{SITE_PACKAGES}/time_machine-3.dist-info/RECORD": "time_machine/__init__.py,,",
+        f"{SITE_PACKAGES}/time_machine/__init__.py": "traveller_stack = []",
+    }
+    source = "import time\ndef handler(event, context): print(time.strftime('%F %R'))"
+    ran = invoke(tmp_path, source, files=files, drill={"start": "2031-05-06T07:08:00Z"})
+    assert printed(ran) == ["2031-05-06 07:08"]
 
 
 def test_a_package_with_native_code_loads_once_for_bundles_that_differ(tmp_path):
-    source = "import fast\ndef handler(event, context): print(fast.STAMP)"
+    source = "import fast\ndef handler(event, context): print(id(fast))"
     # As if it had an extension module, which can refuse to load a second time.
     package = """
-        import os, sys, types
-        STAMP = os.urandom(8).hex()
+        import sys, types
         sys.modules["fast.core"] = types.ModuleType("fast.core")
         sys.modules["fast.core"].__file__ = "core.so"
     """

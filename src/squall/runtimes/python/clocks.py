@@ -12,8 +12,9 @@ from typing import Any
 from squall.app.facts.lambda_ import vcpu_share
 from squall.engine.clock import HOUR, SECOND, Clock
 from squall.runtimes.python.life import Life, give_way, wait
+from squall.runtimes.python.modules import chance_on_import
 from squall.runtimes.python.patching import adapts, around, divert, replace
-from squall.runtimes.python.state import current, living
+from squall.runtimes.python.state import Chance, current, living
 
 _UPTIME = HOUR  # at time zero, so that monotonic time is never negative
 _READS_PER_CHARGE = 1_000
@@ -71,8 +72,10 @@ def _time_machine() -> Any:
 
 
 def _read(clock: Clock) -> int:
+    if current.importing:  # whichever run or life causes an import, it sees the same time
+        return 0
     life = current.life
-    if life is not None and not (current.importing or current.collecting or life.dead):
+    if life is not None and not (current.collecting or life.dead):
         life.clock_reads += 1
         if life.clock_reads >= _READS_PER_CHARGE:
             _charge_for_reads(life)
@@ -103,15 +106,20 @@ def _monotonic(name: str) -> Callable[[], float]:
 
 def _seeded_bytes(real: Callable[[int], bytes]) -> Callable[[int], bytes]:
     def urandom(size: int) -> bytes:
-        if current.chance is current.unseeded or current.collecting:
+        chance = _chance()
+        if chance is current.unseeded or current.collecting:
             return real(size)
-        return current.chance.entropy.randbytes(size)
+        return chance.entropy.randbytes(size)
 
     return urandom
 
 
 def _seeded(name: str) -> Callable[..., Any]:
     def draw(*args: Any, **kwargs: Any) -> Any:
-        return getattr(current.chance.random, name)(*args, **kwargs)
+        return getattr(_chance().random, name)(*args, **kwargs)
 
     return draw
+
+
+def _chance() -> Chance:
+    return chance_on_import() if current.importing else current.chance

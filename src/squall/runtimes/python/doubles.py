@@ -4,6 +4,7 @@ import pkgutil
 import socket
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from ipaddress import ip_address
 from types import ModuleType
@@ -15,6 +16,7 @@ from squall.errors import BadInput, suggest
 from squall.runtimes.fakes import Fake, Loopback
 from squall.runtimes.python.dependency import Dependency, Lease
 from squall.runtimes.python.fakes import fake_of
+from squall.runtimes.python.shared_state import for_all_lives
 from squall.runtimes.python.sockets import Peer, VirtualSocket, real_socket
 from squall.runtimes.python.state import living
 from squall.services.cloud import Cloud
@@ -55,7 +57,8 @@ class Doubles(Part):
     def close(self) -> None:
         for owner, name, original in self._replaced:
             if owner() is not None:
-                setattr(owner(), name, original)
+                with for_all_lives():
+                    setattr(owner(), name, original)
         self._replaced.clear()
 
     def apply(self) -> None:
@@ -72,7 +75,8 @@ class Doubles(Part):
                 replacement.fakes_for = self
                 if is_shared:
                     self._replaced.append((ref(owner), name, vars(owner).get(name, original)))
-                setattr(owner, name, replacement)
+                with for_all_lives() if is_shared else nullcontext():
+                    setattr(owner, name, replacement)
 
     def server_at(self, host: str, port: int) -> Dependency | None:
         return self._servers.get(port) if is_loopback(host) else None

@@ -18,6 +18,7 @@ from greenlet import greenlet
 from squall.engine.clock import FOREVER, MS, SECOND, Timer
 from squall.engine.network import Exchange
 from squall.errors import Location
+from squall.runtimes.python import shared_state
 from squall.runtimes.python.modules import Modules, refuse_to_share
 from squall.runtimes.python.monkeypatches import Monkeypatches
 from squall.runtimes.python.patching import swap_variables
@@ -113,6 +114,7 @@ class Life:
         self.process = process
         self.clock = process.runtime.world.clock
         self.host = process.runtime.host
+        self.seed = seed
         self.chance = Chance(seed)
         self.modules = Modules(process.program)
         self.monkeypatches = Monkeypatches()
@@ -229,6 +231,7 @@ class Life:
         finally:
             self.leave()
         current.collecting = True  # dropping these runs finalizers
+        shared_state.end_life(self)
         self.modules.discard()
         for held in (self.variables, self.tasks, self.ready, self._kernel, self.at_death):
             held.clear()
@@ -236,8 +239,10 @@ class Life:
 
     def enter(self) -> None:
         swap_variables(self)
-        self.monkeypatches.swap()
         self.modules.install()
+        if self.process.program.packages and not current.importing:
+            shared_state.lend_to(self)
+        self.monkeypatches.swap()
         chdir(self.cwd)
         current.life, current.chance = self, self.chance
 

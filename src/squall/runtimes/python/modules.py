@@ -3,36 +3,48 @@
 - The host's: the standard library, and what is installed beside Squall. Imported as the host.
 - The shelf: packages that the app brings, shared by functions that bring the same ones.
 - Private: the app's own code and stateful libraries, run afresh in every life. A package counts as
-  stateful if it is listed as such, or if on import it reads the function's variables or waits.
+  stateful if it is listed as such, or if on import it reads the function's variables, waits,
+  or imports something private. So does one that draws at random on import, if the app imports it.
+
+`shared_state` keeps apart what lives change inside the first two kinds.
 """
 
+import builtins
+import functools
 import importlib
 import os
 import sys
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from itertools import islice
 from types import CodeType, ModuleType
 from typing import TYPE_CHECKING, Any
 
-from squall.runtimes.python.patching import adapt, per_life
-from squall.runtimes.python.program import SHELVES, Program
-from squall.runtimes.python.state import current
+from squall.runtimes.python import shared_state
+from squall.runtimes.python.cells import attributes_of
+from squall.runtimes.python.patching import adapt, around, per_life, replace
+from squall.runtimes.python.program import SHELVES, STATEFUL, Program
+from squall.runtimes.python.state import Chance, current
+from squall.runtimes.python.survey import is_third_party, plain_functools
 
 if TYPE_CHECKING:
     from squall.runtimes.python.life import Life
 
 _bootstrap: Any = sys.modules["_frozen_importlib"]
 _load_unlocked = _bootstrap._load_unlocked
+_import, _lru_cache = builtins.__import__, functools.lru_cache
 # A life's modules are those that come after this one in sys.modules, which keeps its order.
 _BOUNDARY = ModuleType("squall boundary")
 _host_paths: list[str] = []
 _shared_imports = 0
-_under_way: list[str] = []  # the packages whose shared import has begun
+_under_way: list[str] = []  # the modules whose shared import has begun
+_drawn: dict[str, Chance] = {}  # by those of them that have drawn at random
+_drew: set[str] = set()  # the packages that did so, until the app itself imports them
 _found_stateful: set[str] = set()
 _telling: set[str] = set()  # variables that a package must not read on import, if it is shared
+_readers: defaultdict[str, set[str]] = defaultdict(set)  # of each variable, on a shared import
 _LAMBDAS_TELLING = ("AWS_DEFAULT_REGION", "AWS_REGION", "AWS_LAMBDA_FUNCTION_NAME")
 _ALWAYS_SHARED = ("aws_xray_sdk", "boto3", "botocore", "s3transfer")
 _STANDARD_LIBRARY = os.__file__.rpartition("/")[0]
@@ -98,7 +110,9 @@ class _PrivateLoader(SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType | None:
         if current.life is None:
             return super().get_code(fullname)
-        return current.life.process.program.code_of(fullname, self.path)
+        program, top = current.life.process.program, _top(fullname)
+        is_the_apps = top in program.names and top not in program.libraries
+        return program.code_of(fullname, self.path, top in _found_stateful and not is_the_apps)
 
 
 class _Unshareable(BaseException):
@@ -107,8 +121,10 @@ class _Unshareable(BaseException):
 
 class _WatchedEnviron(os._Environ[str]):
     def __getitem__(self, name: str) -> str:
-        if name in _telling and not _is_copying():
-            refuse_to_share()
+        if not _is_copying():
+            if name in _telling:
+                refuse_to_share()
+            _readers[name].update(map(_top, _under_way))
         return super().__getitem__(name)
 
 
@@ -119,29 +135,107 @@ def _is_copying() -> bool:
 
 def refuse_to_share() -> None:
     """The packages that are being imported depend on their environment, so each needs its own."""
-    packages = {name for name in _under_way if name not in sys.stdlib_module_names}
-    is_native = _is_native(module for name, module in sys.modules.items() if _top(name) in packages)
-    if packages and not is_native and packages.isdisjoint(_ALWAYS_SHARED):
+    if packages := _if_repeatable({_top(name) for name in _under_way}):
         raise _Unshareable(packages)
+
+
+def unshare_readers(life: "Life", variables: Iterable[str]) -> None:
+    """A package may have been shared only because the function that imported it lacked these."""
+    for name in _readers.keys() & variables:
+        _unshare(_if_repeatable(_readers.pop(name)), life)
+
+
+def _if_repeatable(tops: set[str]) -> set[str]:
+    """The packages among these, if every one can be imported a second time."""
+    packages = tops - sys.stdlib_module_names
+    is_native = _is_native(module for name, module in sys.modules.items() if _top(name) in packages)
+    return set() if is_native or not packages.isdisjoint(_ALWAYS_SHARED) else packages
+
+
+def _unshare(packages: set[str], life: "Life") -> None:
+    _found_stateful.update(packages)
+    with _as_host(life):
+        for modules in (sys.modules, *SHELVES.values(), life.modules.private):
+            for name in [name for name in modules if _top(name) in packages]:
+                del modules[name]
+
+
+def chance_on_import() -> Chance:
+    """What a package draws as it is imported is the same in every worker."""
+    if not _is_in_third_party():
+        return current.unseeded
+    name = _under_way[-1]
+    return _drawn.get(name) or _drawn.setdefault(name, Chance(name))
+
+
+def _is_in_third_party() -> bool:
+    return current.importing and bool(_under_way) and is_third_party(_under_way[-1])
 
 
 def install() -> None:
     _host_paths[:] = [path for path in sys.path if path]
+    for name, module in sys.modules.items():
+        shared_state.add(module, name)
+    replace(functools, "lru_cache", _lru_cache_in_sight)
+    per_life(builtins, "__import__", lambda life: _import_and_use)
+    around(_bootstrap, "_gcd_import")(lambda original, *args: _used(original(*args)))
     _bootstrap._load_unlocked = _load
     per_life(sys, "path", lambda life: [*life.process.program.bundle.paths, *_host_paths])
     per_life(sys, "dont_write_bytecode", lambda life: True)
 
 
-def _load(spec: ModuleSpec) -> ModuleType:
+def _lru_cache_in_sight(*args: Any, **kwargs: Any) -> Any:
+    make = plain_functools().lru_cache if _is_in_third_party() else _lru_cache
+    return make(*args, **kwargs)
+
+
+def _import_and_use(
+    name: str,
+    globals: Any = None,
+    locals: Any = None,
+    fromlist: Any = (),
+    level: int = 0,
+) -> ModuleType:
+    """Nothing else tells of an import that finds its module loaded."""
+    module = _import(name, globals, locals, fromlist, level)
+    if level:
+        return module
+    if _top(name) in _drew and current.life and _is_private(globals or {}):
+        # Its draws may be ids, which differ by environment. Shared packages keep the first copy.
+        _drew.remove(_top(name))
+        _unshare(_if_repeatable({_top(name)}), current.life)
+        module = _import(name, globals, locals, fromlist, level)
+    return _used(module)
+
+
+def _used(module: ModuleType) -> ModuleType:
     life = current.life
+    if life is None or current.collecting:
+        return module
+    if not current.importing:
+        shared_state.use(life, module)
+    elif _is_in_third_party() and _is_private(attributes_of(module) or {}):
+        refuse_to_share()
+    return module
+
+
+def _is_private(module_globals: dict[str, Any]) -> bool:
+    return type(module_globals.get("__loader__")) is _PrivateLoader
+
+
+def _load(spec: ModuleSpec) -> ModuleType:
+    life, top = current.life, _top(spec.name)
+    if _telling and _is_in_third_party() and (top in STATEFUL or top in _found_stateful):
+        refuse_to_share()
     if life is None:
         return _load_shared(spec)
-    program, top = life.process.program, _top(spec.name)
+    program = life.process.program
     is_the_hosts = top not in program.names and _is_the_hosts(spec)
     if top in _found_stateful or not (is_the_hosts or top in program.libraries):
         if type(spec.loader) is SourceFileLoader:
             spec.loader = _PrivateLoader(spec.name, spec.loader.path)
-        module = _load_and_adapt(spec)
+        module: ModuleType = _load_unlocked(spec)
+        adapt(spec.name, module)
     elif current.importing:
         return _share(spec, life, is_the_hosts)
     else:
@@ -159,14 +253,10 @@ def _share_if_possible(spec: ModuleSpec, life: "Life", is_the_hosts: bool) -> Mo
         return _share(spec, life, is_the_hosts)
     except _Unshareable as refusal:
         abandoned = refusal.args[0]
-        _found_stateful.update(abandoned)
     finally:
         os.environ.__class__ = os._Environ
         _telling.clear()
-    with _as_host(life):
-        for modules in (sys.modules, life.process.program.shelf, life.modules.private):
-            for name in [name for name in modules if _top(name) in abandoned]:
-                del modules[name]
+    _unshare(abandoned, life)
     return importlib.import_module(spec.name)
 
 
@@ -219,20 +309,29 @@ def _load_shared(spec: ModuleSpec) -> ModuleType:
     """It happens once in a worker, so it must leave no mark on the run that happens to cause it."""
     global _shared_imports
     _shared_imports += 1
-    was = current.importing, current.chance
-    current.importing, current.chance = True, current.unseeded
-    _under_way.append(_top(spec.name))
-    try:
-        return _load_and_adapt(spec)
-    finally:
-        _under_way.pop()
-        current.importing, current.chance = was
+    with nullcontext() if current.importing else shared_state.for_all_lives():
+        was, current.importing = current.importing, True
+        _under_way.append(spec.name)
+        try:
+            module: ModuleType = _load_unlocked(spec)
+            _take_in(spec, module)
+            return module
+        finally:
+            _drawn.pop(_under_way.pop(), None)
+            current.importing = was
 
 
-def _load_and_adapt(spec: ModuleSpec) -> ModuleType:
-    module: ModuleType = _load_unlocked(spec)
+def _take_in(spec: ModuleSpec, module: ModuleType) -> None:
+    # With one draw for all lives, such as the prefix of an id, they must share its counter too.
+    per_run = spec.name in _drawn and not _is_native([module])
+    if per_run:
+        _drew.add(_top(spec.name))
+    shelf = current.life and current.life.process.program.shelf
+    shared_state.add(module, spec.name, shelf, per_run)
     adapt(spec.name, module)
-    return module
+    parent, _, child = spec.name.rpartition(".")
+    with suppress(KeyError, AttributeError):  # importlib does this later, but for one life only
+        setattr(sys.modules[parent], child, module)
 
 
 def _top(name: str) -> str:

@@ -12,6 +12,7 @@ from squall.runtimes.python import logs
 from squall.runtimes.python.bootstrap import call_handler, failure_of, find_handler
 from squall.runtimes.python.files import Disk
 from squall.runtimes.python.life import CPU_SAMPLES, Life, running
+from squall.runtimes.python.modules import unshare_readers
 from squall.runtimes.python.needs import need_behind
 from squall.runtimes.python.program import Program
 from squall.runtimes.python.state import Killed
@@ -110,6 +111,7 @@ class PythonProcess:
 
         def init(invocation: Invocation) -> Callable[[], object]:
             logs.set_up_logging(self.variables)
+            unshare_readers(life, invocation.function.environment)
             self.runtime.doubles.apply()
             found.append(find_handler(invocation.function.handler))
             return invocation.booted

@@ -10,6 +10,7 @@ from types import CodeType, ModuleType
 from squall.errors import Location
 from squall.runtimes.bundle import Bundle
 from squall.runtimes.packages import Package
+from squall.runtimes.python import shared_state
 from squall.runtimes.python.monkeypatches import compile_watched
 
 # Libraries that keep state in their globals, so that each life needs a copy. Others are shared.
@@ -27,6 +28,8 @@ _PRELOADED = frozenset(
         "threading", "token", "traceback", "types", "warnings",
     }
 )  # fmt: skip
+# The clock's native half finds the rest by name. With the app's copy, time would be real.
+_THE_CLOCKS = frozenset({"time_machine", "_time_machine"})
 _BUILT_ON_BOTOCORE = ("boto3", "s3transfer")
 # The modules of each set of installed packages, imported once for the worker's life.
 SHELVES: dict[tuple[Package, ...], dict[str, ModuleType]] = {}
@@ -43,6 +46,7 @@ class Program:
         self.spin_limits: dict[Location | None, int] = {}
         self.ticks_needed: dict[Location | None, int] = {}
         self.cpu_ns: list[int] = []  # of its first invocations
+        self.packages: list[shared_state.Package] = []  # the shared ones that it has imported
         self.hidden: tuple[int, dict[str, ModuleType]] = (-1, {})
 
         for path in [path for path in sys.path_importer_cache if path.startswith(bundle.paths)]:
@@ -51,7 +55,7 @@ class Program:
         self.libraries: set[str] = set()  # by top-level name, those that the bundle brings
         self.names = set(STATEFUL)  # all that must not come from the host's modules
         for folder in bundle.paths:
-            for name in _importable(folder) - self.names - _PRELOADED:
+            for name in _importable(folder) - self.names - _PRELOADED - _THE_CLOCKS:
                 self.names.add(name)
                 if (folder, name) in installed:
                     self.libraries.add(name)
@@ -59,18 +63,19 @@ class Program:
             self.libraries.update(_BUILT_ON_BOTOCORE)
             self.names.update(_BUILT_ON_BOTOCORE)
 
-    def code_of(self, name: str, file: str) -> CodeType:
-        """Today's source, whatever bytecode lies beside it."""
+    def code_of(self, name: str, file: str, is_library: bool) -> CodeType:
+        """Today's source, whatever bytecode lies beside it. A library's lines get no blame."""
         if name.partition(".")[0] in STATEFUL:
             if file not in self._stateful:
                 code = SourceFileLoader(name, file).get_code(name)
                 assert code is not None
                 self._stateful[file] = code
             return self._stateful[file]
-        if file not in self.sources:
+        known = self._stateful if is_library else self.sources
+        if file not in known:
             with open(file, "rb") as source:  # noqa: PTH123
-                self.sources[file] = _compiled(source.read(), file)
-        return self.sources[file]
+                known[file] = _compiled(source.read(), file)
+        return known[file]
 
     def is_private(self, file: str) -> bool:
         return file in self.sources or file in self._stateful

@@ -16,7 +16,7 @@ from squall.engine.runtime import Process, Sandbox
 from squall.engine.world import World
 from squall.runtimes.bundle import Bundle
 from squall.runtimes.fakes import Fake, Loopback
-from squall.runtimes.python import clocks, limits
+from squall.runtimes.python import clocks, limits, shared_state
 from squall.runtimes.python.doubles import Doubles
 from squall.runtimes.python.process import PythonProcess
 from squall.runtimes.python.program import Program
@@ -46,7 +46,8 @@ class PythonRuntime:
         self.world = world
         self.host = getcurrent()
         self.cwd = str(Path.cwd())
-        self.chance = Chance(f"{world.seed} host")
+        self.seed = f"{world.seed} host"
+        self.chance = Chance(self.seed)
         self.serials = count(1)
         self._doubled = (fakes, loopback)
         self.processes: dict[PythonProcess, None] = {}
@@ -102,6 +103,7 @@ class PythonRuntime:
             return
         for process in list(self.processes):
             process.close()
+        shared_state.end_run(self)
         limits.watch(False)
         self._leave_clock()
         current.run, current.chance = None, current.unseeded

@@ -18,7 +18,7 @@ from squall.runtimes.python import tls
 from squall.runtimes.python.calls import reaches
 from squall.runtimes.python.http import HttpPeer
 from squall.runtimes.python.life import Waiters, wait, wake_all
-from squall.runtimes.python.patching import adapts, divert, per_life, replace
+from squall.runtimes.python.patching import adapts, divert, replace
 from squall.runtimes.python.state import current, living
 
 _FIRST_DESCRIPTOR = 1 << 24  # far above any real one
@@ -332,12 +332,6 @@ def install() -> None:
     divert(select, "poll", _Poll)
     replace(selectors, "DefaultSelector", _Selector)
     tls.install(VirtualSocket)
-
-
-@adapts("urllib3")
-def _own_default_pool(urllib3: Any) -> None:
-    if hasattr(urllib3, "_DEFAULT_POOL"):
-        per_life(urllib3, "_DEFAULT_POOL", lambda life: urllib3.PoolManager())
 
 
 @adapts("aiohttp.resolver")
