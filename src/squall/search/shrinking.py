@@ -14,6 +14,7 @@ from squall.search.trial import Outcome
 MAX_STEPS = 60  # trials for each finding
 
 _SHORTER_S = (1, 10, 30, 4 * 60)
+_ENTRIES_TO_HALVE = 4  # of the load; fewer are as quickly taken out one by one
 _CLOSE_ENOUGH = 0.1  # of a count
 
 
@@ -71,6 +72,9 @@ def _largest(scenario: Scenario) -> int:
 def _smaller(scenario: Scenario, too_few: int) -> Iterator[Scenario]:
     """The largest gains first."""
     load, faults = scenario.load, scenario.faults
+    if len(load) >= _ENTRIES_TO_HALVE:
+        half = len(load) // 2
+        yield from (replace(scenario, load=part) for part in (load[:half], load[half:]))
     for index in range(len(load)) if len(scenario.entries) > 1 else ():
         yield replace(scenario, load=load[:index] + load[index + 1 :])
     for index in range(len(faults)):
