@@ -32,6 +32,7 @@ def saved(tmp_path):
         'max_iterator_age,time\n"1,200.5",3/14/2027 9:00 AM\n30,3/14/2027 9:01 AM\n',
         ",time,IteratorAge "
         "(s)\n0,1805014800000,1.2005\n1,1805014860000,0.03\n2,1805014920000,NaN\n",
+        "time,IteratorAge\n,[s]\n2027-03-14 09:00,1.2005\n2027-03-14 09:01,0.03\n",
         "time,metric,value\n2027-03-14 09:00,IteratorAge,1200.5\n2027-03-14 09:00,cpu,1\n"
         "2027-03-14 09:01,IteratorAge,30\n2027-03-14 09:01,cpu,2\n",
         "Id,m1,m2\nStatusCode,Complete,Complete\nMessages,,\n"
@@ -115,6 +116,10 @@ JSON_REPORT = {
         f'{{"level": "INFO"}}\n{TIMED_OUT}',
         f'timestamp,message\n1805014800000,"{TIMED_OUT}\n"\n',
         "@duration,@memorySize,@maxMemoryUsed,status\n3000,256000000,99000000,timeout\n",
+        "sep=;\nSlow runs\n@duration;@memorySize;@maxMemoryUsed;status\n3.000,0;256;99;timeout\n",
+        '@duration,@memorySize,@maxMemoryUsed,status\n"3,000",256,99,timeout\nn/a,256,99,\n',
+        f"START RequestId: 6f1c\nsender,message\n{TIMED_OUT}",
+        TIMED_OUT.replace(" ", "\N{NBSP}"),
         {"events": [{"timestamp": 1805014800000, "message": TIMED_OUT}]},
         {"events": [{"timestamp": 1805014800000, "message": json.dumps(JSON_REPORT)}]},
         {"results": [[{"field": "@message", "value": TIMED_OUT}]]},
@@ -128,6 +133,31 @@ def test_each_form_of_a_log_gives_the_same_report(saved, content):
 
     assert (report.duration_ms, report.memory_mb, report.used_mb) == (3000, 256, 99)
     assert report.timed_out
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("01/02/2027 09:00;5;128", "day or the month"),
+        ("2027-03-14 09:00;1.234;128", "decimal or thousands"),
+        ("2027-03-14 09:00;#REF!;128", "not a number"),
+    ],
+)
+def test_a_doubtful_cell_of_a_log_is_refused_at_its_line(saved, row, cause):
+    with pytest.raises(BadInput, match=cause) as refusal:
+        read_files(logs=[saved(f"@timestamp;@duration;@memorySize\n2027-03-14;5;128\n{row}")])
+    assert refusal.value.location.line == 3
+
+
+def test_a_sheet_with_too_many_cells_is_refused_unread(saved):
+    row = "2027-03-14 09:00" + ",1" * 999 + "\n"
+    with pytest.raises(BadInput, match="over 5,000,000 cells"):
+        read_files([saved(row * 5_001)])
+
+
+def test_a_trace_that_nests_without_end_is_refused(saved):
+    with pytest.raises(BadInput, match="not a reply of batch-get-traces"):
+        read_files(traces=[saved({"Id": "1", "Segments": [{"Document": "[" * 200_000}]})])
 
 
 def test_a_file_of_the_wrong_kind_is_refused(saved):

@@ -6,7 +6,7 @@ cycle or a spike that has been seen once is normal, and no shape is assumed.
 """
 
 from collections.abc import Iterator, Sequence
-from math import fsum
+from math import fsum, inf
 from typing import NamedTuple
 
 from sortedcontainers import SortedList
@@ -80,17 +80,21 @@ def outliers(
 def _outliers(values: Sequence[float], length: int, least_rise: float | None) -> Iterator[Outlier]:
     means = [fsum(values[end - length : end]) / length for end in range(length, len(values) + 1)]
     seen: SortedList[float] = SortedList()
+    high = -inf
     # A mean joins the past only once it shares no point with the present one.
     for number, (past, mean) in enumerate(zip(means, means[length:], strict=False)):
-        seen.add(past)
+        high = past if past > high else high
+        if least_rise and mean <= high:
+            continue  # as nearly all do, so the past is put in order only when it is needed
+        seen.update(means[len(seen) : number + 1])
         if len(seen) < LEAST_HISTORY * (1 if least_rise else length):
             continue
-        low, high, place = seen[0], seen[-1], seen.bisect_left(mean)
+        low, place = seen[0], seen.bisect_left(mean)
         distance = min(abs(mean - near) for near in seen[max(0, place - 1) : place + 1])
         far = (high - low) * _FAR * max(1, _SETTLED_AFTER / len(seen))
         # Against a high that is common, since the very highest follows a slow climb upwards.
         common = seen[len(seen) * 9 // 10]
-        matters = not least_rise or mean > max(high, common + least_rise, common * _LEAST_GROWTH)
+        matters = not least_rise or mean > max(common + least_rise, common * _LEAST_GROWTH)
         if matters and distance > max(far, abs(mean) * _LEAST_CHANGE):
             yield Outlier(number + 2 * length - 1, length, mean, (low, high))
 

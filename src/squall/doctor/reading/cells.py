@@ -5,6 +5,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
+
+from squall.errors import BadInput, Location
 
 _MISSING = frozenset(
     {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan", "null", "none"}
@@ -32,6 +35,11 @@ class Unreadable(ValueError):
         self.cell = cell
         self.remedy = remedy
 
+    def among(self, rows: Sequence[tuple[int, list[str]]], path: Path) -> BadInput:
+        """As a refusal of the first of these lines that has the cell."""
+        line = next((line for line, row in rows if self.cell in row), 0)
+        return BadInput(f"{self}.", self.remedy, Location(str(path), line))
+
 
 def is_missing(cell: str) -> bool:
     return cell.casefold() in _MISSING
@@ -54,7 +62,7 @@ def moment(value: object, day_first: bool = False) -> float:
     with suppress(ValueError, ArithmeticError):
         parsed = _parse(text, day_first)
         if _FIRST_YEAR <= parsed.year <= _LAST_YEAR:
-            return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
+            return (parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)).timestamp()
     raise Unreadable(text, "is not a time", "Write it as 2027-01-31T14:05:00Z, or remove the row.")
 
 
@@ -72,7 +80,7 @@ def time_reader(column: Sequence[str]) -> Callable[[str], float]:
 
 def number_reader(column: Sequence[str], delimiter: str) -> Callable[[str], float]:
     """The whole column decides whether the decimal mark is a point or a comma."""
-    cells = [_bare(cell) for cell in column if is_number(cell)]
+    cells = [_bare(cell) for cell in column if not cell.isdecimal() and is_number(cell)]
     has_point, has_comma = (all(map(each.fullmatch, cells)) for each in (_WITH_POINT, _WITH_COMMA))
     if has_point and has_comma and delimiter != ",":
         # A point is taken as decimal unless semicolons hint at a language where it is not.
@@ -93,12 +101,14 @@ def _number(cell: str, has_comma: bool) -> float:
     bare = _bare(cell)
     if (_WITH_COMMA if has_comma else _WITH_POINT).fullmatch(bare):
         plain = bare.replace(".", "").replace(",", ".") if has_comma else bare.replace(",", "")
-        with suppress(ValueError):
-            return finite(plain)
+        if abs(number := float(plain)) < _LARGEST:
+            return number
     raise Unreadable(cell, "is not a number", "Write it as 1234.5, or leave the cell empty.")
 
 
 def _bare(cell: str) -> str:
+    if cell.replace(".", "").isdecimal():
+        return cell
     return _SPACES.sub("", cell).replace("\N{MINUS SIGN}", "-")
 
 

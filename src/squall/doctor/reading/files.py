@@ -81,7 +81,10 @@ def _merged(all_series: Iterable[Series]) -> list[Series]:
     merged: dict[tuple[object, ...], Series] = {}
     for series in all_series:
         key = (series.metric or series.label, series.statistic, series.resource, series.part)
-        earlier = dict(merged[key].points) if key in merged else {}
+        if key not in merged:
+            merged[key] = series
+            continue
+        earlier = dict(merged[key].points)
         differing = sum(earlier.get(time, value) != value for time, value in series.points)
         if differing <= 1:  # the last period of the earlier stretch may have been unfinished
             merged[key] = series.with_points(earlier | dict(series.points))

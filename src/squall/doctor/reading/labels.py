@@ -80,6 +80,10 @@ def labelled(label: str, *hints: str) -> tuple[Series, float]:
     return Series(label=label), 1.0
 
 
+def is_unit(text: str) -> bool:
+    return text.strip("()[]").casefold() in (*_UNITS, "count")
+
+
 def _split(text: str) -> tuple[Metric | None, list[str]]:
     joined = _TWO_WORDS.sub(lambda found: found[0].replace(" ", ""), text)
     words = re.findall(r"[^\s:=,()\[\]|]+", joined)

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from squall.doctor.catalogue import GUARD_NAMESPACE
 from squall.doctor.evidence import Call, Records, Report
 from squall.doctor.reading import cells
-from squall.doctor.reading.text import DELIMITERS, is_json, json_values, rows_of
+from squall.doctor.reading.log_tables import field_name, log_rows
+from squall.doctor.reading.text import is_json, json_values
 from squall.errors import BadInput
 
 _NUMBER = r"(\d+(?:\.\d+)?)"
@@ -41,11 +42,8 @@ def events_in_file(text: str, path: Path) -> Iterable[Event]:
         except BadInput:
             if not text.partition("\n")[0].rstrip().endswith("}"):
                 raise  # otherwise it is a log whose first line happens to be JSON
-    for delimiter in DELIMITERS:
-        heading = [_key(cell) for cell in text.partition("\n")[0].split(delimiter)]
-        if "message" in heading[len(heading) == 1 :] or {"duration", "memorysize"} <= {*heading}:
-            _, *rows = (row for _, row in rows_of(text, delimiter, path))
-            return [e for row in rows for e in events_in(dict(zip(heading, row, strict=False)))]
+    if rows := log_rows(text, path):
+        return map(_event, rows)
     return (Event(line) for line in text.splitlines())
 
 
@@ -69,9 +67,10 @@ def read_events(events: Iterable[Event], function: str = "") -> dict[str, Record
     reports: list[tuple[str, str, Report]] = []
     endings: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for event in events:
-        name, message = event.function or function, event.message
+        # Text that was copied from a web page has spaces that do not break.
+        name, message = event.function or function, event.message.replace("\N{NBSP}", " ")
         if "REPORT" in message and (found := _REPORT.search(message)):
-            reports.append((name, found[1], _text_report(found, event)))
+            reports.append((name, found[1], _text_report(found, event.time)))
         elif '"platform.report"' in message and (line := _json_in(message)):
             reports.append((name, "", _json_report(line)))
         elif GUARD_NAMESPACE in message and "Dependency" in (line := _json_in(message)):
@@ -90,7 +89,7 @@ def read_events(events: Iterable[Event], function: str = "") -> dict[str, Record
 def _event(row: Mapping[str, Any]) -> Event:
     if "_aws" in row or "record" in row:
         return Event(json.dumps(row))
-    fields = {_key(name): value for name, value in row.items()}
+    fields = {field_name(name): value for name, value in row.items()}
     time = cells.moment(fields["timestamp"]) if fields.get("timestamp") else None
     group = _GROUP.search(str(fields.get("log") or fields.get("loggroupname") or ""))
     function = group[1] if group else str(fields.get("function", ""))
@@ -105,10 +104,6 @@ def _event(row: Mapping[str, Any]) -> Event:
     return Event(report + " Init Duration" * bool(fields.get("initduration")), time, function)
 
 
-def _key(heading: str) -> str:
-    return re.sub(r"[^a-z]", "", heading.casefold())
-
-
 def _whole(value: object) -> int:
     return int(cells.finite(value))
 
@@ -119,8 +114,8 @@ def _megabytes(value: object) -> int:
     return round(number / 1e6 if number >= 1e6 else number)
 
 
-def _text_report(found: re.Match[str], event: Event) -> Report:
-    message, time = event.message, event.time
+def _text_report(found: re.Match[str], time: float | None) -> Report:
+    message = found.string
     if time is None and (stamp := _STAMP.search(message, 0, found.start())):
         time = cells.moment(stamp[0])
     error = _ERROR_TYPE.search(message)

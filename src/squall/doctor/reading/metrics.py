@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from squall.doctor.catalogue import MAX, MEAN, MIN, SUM
@@ -24,13 +25,14 @@ def read_metric_replies(
     asked = {query["Id"]: query["MetricStat"] for query in queries if "MetricStat" in query}
     points: dict[tuple[str, str], dict[float, float]] = {}
     statuses, messages = {}, list[Any]()
+    time_of = cache(moment)  # the series share their times
     for reply in replies:
         for result in _results(reply):
             key = result.get("Id", ""), result.get("Label") or result["Id"]
             if len(result["Timestamps"]) != len(result["Values"]):
                 raise ValueError(f"{key[1]} has not as many values as timestamps")
-            pairs = zip(result["Timestamps"], result["Values"], strict=True)
-            points.setdefault(key, {}).update((moment(t), finite(v)) for t, v in pairs)
+            times, values = map(time_of, result["Timestamps"]), map(finite, result["Values"])
+            points.setdefault(key, {}).update(zip(times, values, strict=True))
             statuses[key] = result.get("StatusCode")
             messages += result.get("Messages") or ()
         messages += (isinstance(reply, dict) and reply.get("Messages")) or ()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from squall.doctor.reading import cells
-from squall.doctor.reading.labels import labelled
+from squall.doctor.reading.labels import is_unit, labelled
 from squall.doctor.reading.text import DELIMITERS, rows_of
 from squall.doctor.result import Gap
 from squall.doctor.series import Series
@@ -15,6 +15,9 @@ from squall.errors import BadInput, Location
 
 Row: TypeAlias = tuple[int, list[str]]
 
+MAX_CELLS = 5_000_000
+
+_SAMPLE = 1_000  # cells, spread over a column, that tell what it holds
 _HEAD_ROWS = 100  # within which the data must start
 _HEAD_CHARACTERS = 1_000_000
 _MOST_REPEATS = 0.05  # of the times; the hour that a clock is put back repeats a few
@@ -25,13 +28,18 @@ _PLAIN_NAMES = ("", "value", "values")
 
 def read_sheet(text: str, path: Path) -> tuple[list[Series], list[Gap]]:
     delimiter, first, time_column = _layout(text, path)
+    if text.count(delimiter) + max(map(text.count, "\r\n")) > MAX_CELLS:
+        cause, remedy = (
+            f"The file has over {MAX_CELLS:,} cells.",
+            "Give fewer series, or less time.",
+        )
+        raise BadInput(cause, remedy, Location(str(path)))
     rows = list(rows_of(text, delimiter, path))
     sheet = _Sheet(path, delimiter, rows[:first], rows[first:], time_column)
     try:
         return list(sheet.series()), sheet.gaps
     except cells.Unreadable as error:
-        line = next((line for line, row in rows[first:] if error.cell in row), 0)
-        raise BadInput(f"{error}.", error.remedy, Location(str(path), line)) from None
+        raise error.among(rows[first:], path) from None
 
 
 def _layout(text: str, path: Path) -> tuple[str, int, int]:
@@ -128,7 +136,10 @@ class _Sheet:
         is_console = "label" in self._console or "full label" in self._console
         named = [self._console[name] for name in _CONSOLE_ROWS[:3] if name in self._console]
         rows = named if is_console else self._headings[::-1]
-        return [title for row in rows if (title := self._cell(row, column))] or [""]
+        titles = [title for row in rows if not cells.is_missing(title := self._cell(row, column))]
+        if titles[1:] and is_unit(titles[0]):  # a row of units, under the names
+            titles[:2] = [f"{titles[1]} {titles[0]}"]
+        return titles or [""]
 
     def _check(self, just_above: list[Row]) -> None:
         for line, row in just_above:
@@ -142,10 +153,9 @@ class _Sheet:
 
     def _holds_numbers(self, column: int) -> bool:
         filled = [cell for cell in self._column(column) if not cells.is_missing(cell)]
-        return (
-            sum(any(map(str.isdigit, cell[:2])) and not _is_date(cell) for cell in filled)
-            > len(filled) / 2
-        )
+        sample = filled[:: len(filled) // _SAMPLE + 1]
+        numbers = sum(any(map(str.isdigit, cell[:2])) and not _is_date(cell) for cell in sample)
+        return numbers > len(sample) / 2
 
     def _numbers_rows(self, column: int) -> bool:
         written = self._column(column)
@@ -155,7 +165,7 @@ class _Sheet:
         return counts_up and self._titles(column)[0].casefold() in (*_ROW_NUMBERS, "id")
 
     def _column(self, column: int) -> list[str]:
-        return [self._cell(row, column) for _, row in self._rows]
+        return [row[column] if column < len(row) else "" for _, row in self._rows]
 
     @staticmethod
     def _cell(row: list[str], column: int) -> str:

@@ -15,6 +15,7 @@ from squall.errors import BadInput, Location
 MAX_FILE_BYTES = 256 * 1024**2
 DELIMITERS = ",;\t|"
 
+_MISSHAPEN = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
 _SPACE = re.compile(r"\s*")
 _JSON_START = re.compile(r'\s*(\{|\[\s*[\[\]{"])')
 
@@ -60,7 +61,7 @@ def shaped_like(what: str, file: str) -> Iterator[None]:
     """Turn a missing member, or one of the wrong type, into bad input."""
     try:
         yield
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+    except _MISSHAPEN as error:
         detail = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         cause = f"This is not {what}: {detail}."
         raise BadInput(cause, "Save the reply as AWS gave it.", Location(file)) from None
