@@ -80,6 +80,16 @@ def words_for(error: exceptions.ClientError) -> str:
 
 
 @contextmanager
+def malformed_as_refused() -> Iterator[None]:
+    """A call that boto3 will not make fails as if AWS had refused it, and so stops nothing else."""
+    try:
+        yield
+    except (exceptions.ParamValidationError, UnicodeError):
+        error = {"Code": "ValidationError", "Message": "it names something that cannot exist"}
+        raise exceptions.ClientError({"Error": error}, "A call") from None
+
+
+@contextmanager
 def plain_errors() -> Iterator[None]:
     """Turn whatever boto3 raises into BadInput."""
     try:

@@ -1,5 +1,8 @@
 """The parts of an ARN. Text that is no ARN has none of them."""
 
+from botocore.exceptions import InvalidRegionError
+from botocore.utils import validate_region_name
+
 from squall.app import service_of
 
 _KINDS = {"sqs": "queue", "sns": "topic", "lambda": "function", "scheduler": "schedule"}
@@ -12,7 +15,11 @@ def _part(arn: str, index: int) -> str:
 
 
 def region_of(arn: str) -> str | None:
-    return _part(arn, 3) or None
+    try:
+        validate_region_name(region := _part(arn, 3))
+    except InvalidRegionError:
+        return None
+    return region or None
 
 
 def owner_of(arn: str) -> str:

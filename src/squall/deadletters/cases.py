@@ -45,11 +45,7 @@ def case_for(letter: Letter, topology: Topology, app: App, chosen: Function | No
         function=function,
         event=_json(route.body),
         mapping=_mapping(app, function, source, None),
-        records=tuple(
-            each.get("kinesis", {}).get("sequenceNumber")
-            or each.get("dynamodb", {}).get("SequenceNumber")
-            for each in envelopes.object_in(route.body).get("Records", ())
-        ),
+        records=envelopes.sequence_numbers_in(route.body),
     )
 
 
@@ -83,7 +79,7 @@ def _from_queue(route: Route, function: Function, mapping: EventSourceMapping | 
         "body": route.body,
         "attributes": system | {"ApproximateReceiveCount": "1"},
         "messageAttributes": {
-            name: {key[0].lower() + key[1:]: value for key, value in attribute.items()}
+            name: {key[:1].lower() + key[1:]: value for key, value in attribute.items()}
             | {"stringListValues": [], "binaryListValues": []}
             for name, attribute in route.attributes.items()
         },

@@ -21,7 +21,7 @@ Kind: TypeAlias = Literal[
 
 RECORD_KEYS = "aws/lambda/"  # where Lambda puts failure records in a bucket
 
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 _BATCH_INFO = ("KinesisBatchInfo", "DDBStreamBatchInfo")
 _MEMBER_NAME = re.compile(r'\s*[{,]\s*("(?:[^"\\]|\\.)*")\s*:\s*')
 _decoder = json.JSONDecoder()
@@ -138,6 +138,18 @@ def object_in(text: str | bytes) -> dict[str, Any]:
     return {}
 
 
+def sequence_numbers_in(text: str) -> tuple[str, ...]:
+    """Of the records in a stream's event."""
+    with suppress(*_MALFORMED):
+        return tuple(
+            _text(each["kinesis"]["sequenceNumber"])
+            if "kinesis" in each
+            else _text(each["dynamodb"]["SequenceNumber"])
+            for each in json.loads(text)["Records"]
+        )
+    return ()
+
+
 def member(text: str, name: str) -> str:
     """A member of a JSON object as it was written, since parsing would round long numbers."""
     end = 0
@@ -208,8 +220,10 @@ def _scheduled_request(letter: Letter) -> Letter:
                 _, partition, _, region, owner, _ = letter.source.split(":", 5)
                 target = f"arn:{partition}:lambda:{region}:{owner}:function:{target}"
             payload = _text(request.get(content, "{}"))
-            attributes = request.get("MessageAttributes", {})
-            return replace(letter, payload=payload, target=target, attributes=dict(attributes))
+            attributes = {
+                key: {**each} for key, each in request.get("MessageAttributes", {}).items()
+            }
+            return replace(letter, payload=payload, target=target, attributes=attributes)
     return letter
 
 

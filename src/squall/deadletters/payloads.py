@@ -9,7 +9,7 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
-from squall.account import code_of, words_for
+from squall.account import code_of, malformed_as_refused, words_for
 from squall.app import EventSourceMapping, service_of, split_qualifier
 from squall.app.facts import streams
 from squall.deadletters import arns
@@ -28,7 +28,8 @@ def with_object(letter: Letter, topology: Topology) -> Letter:
         return letter
     bucket, key = letter.object
     try:
-        content = topology.client("s3").get_object(Bucket=bucket, Key=key)["Body"].read()
+        with malformed_as_refused():
+            content = topology.client("s3").get_object(Bucket=bucket, Key=key)["Body"].read()
     except ClientError as error:
         return replace(letter, source=f"s3://{bucket}", defect=words_for(error))
     inner = replace(letter, kind="unknown", object=None, payload=content.decode(errors="replace"))
@@ -43,7 +44,8 @@ def with_records(letter: Letter, topology: Topology) -> Letter:
     if letter.range is None or letter.payload:
         return letter
     try:
-        records = list(_read(letter.range, topology))
+        with malformed_as_refused():
+            records = list(_read(letter.range, topology))
         if len(records) > letter.range.count:
             records = _admitted(records, letter.range, letter.target, topology)
     except ClientError as error:

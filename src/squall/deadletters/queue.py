@@ -6,18 +6,17 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
-from urllib.parse import urlsplit
 
 from botocore.exceptions import ClientError
 
-from squall.account import Account, code_of, is_signed_out, lead_s, words_for
+from squall.account import Account, code_of, is_signed_out, lead_s, malformed_as_refused, words_for
 from squall.app.facts import sqs
 from squall.deadletters import arns
 from squall.errors import BadInput
 
 Attributes: TypeAlias = Mapping[str, Mapping[str, Any]]  # as SendMessage takes them
 
-_REGION_IN_HOST = re.compile(r"(?:^|\.)([a-z]{2,4}(?:-[a-z]+)+-\d+)\.")
+_REGION_IN_HOST = re.compile(r"://(?:[^/]*\.)?([a-z]{2,4}(?:-[a-z]+)+-\d+)\.")
 _MISSING = ("NonExistentQueue", "QueueDoesNotExist")
 _ATTRIBUTE_MEMBERS = ("DataType", "StringValue", "BinaryValue")
 _LONG_POLL_S = 1  # any wait at all makes SQS ask every one of its servers
@@ -87,12 +86,12 @@ class Queue:
         self.clock = clock
         self.refusal = ""  # why there are no settings
         self.lead_s = 0.0  # of SQS's clock, which stamps the messages, over `clock`
-        address = urlsplit(url_or_arn if "://" in url_or_arn else "")
-        in_host = _REGION_IN_HOST.search(address.netloc)
+        in_host = _REGION_IN_HOST.search(url_or_arn)
         self.client = account.client("sqs", in_host[1] if in_host else arns.region_of(url_or_arn))
         try:
-            self.url = url_or_arn if address.scheme else self._find(url_or_arn)
-            self.settings = self.describe()
+            with malformed_as_refused():
+                self.url = url_or_arn if "://" in url_or_arn else self._find(url_or_arn)
+                self.settings = self.describe()
         except ClientError as error:
             if not code_of(error).endswith(_MISSING):
                 raise

@@ -184,7 +184,7 @@ def _for_function(found: Route, topology: Topology) -> Route:
     letter = found.letter
     if letter.range is not None:
         found = replace(found, invocation="RequestResponse")
-        if len(envelopes.object_in(found.body).get("Records", ())) > letter.range.count:
+        if len(envelopes.sequence_numbers_in(found.body)) > letter.range.count:
             text = "Records that lie among the failed ones in the shard will run again too."
             found = _with_caution(found, text)
         return _with_caution(found, "They will run after later records of the same shard.")

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 from botocore.exceptions import ClientError
 
-from squall.account import Account, code_of, words_for
+from squall.account import Account, code_of, malformed_as_refused, words_for
 from squall.app import split_qualifier
 from squall.deadletters import arns
 from squall.deadletters.queue import Queue
@@ -178,11 +178,12 @@ class Topology:
         if question not in self._answers:
             client = self.client(service, arn)
             try:
-                self._answers[question] = (
-                    client.get_paginator(operation).paginate(**parameters).build_full_result()
-                    if paged
-                    else getattr(client, operation)(**parameters)
-                )
+                with malformed_as_refused():
+                    self._answers[question] = (
+                        client.get_paginator(operation).paginate(**parameters).build_full_result()
+                        if paged
+                        else getattr(client, operation)(**parameters)
+                    )
             except ClientError as error:
                 is_missing = code_of(error) in _NOT_FOUND
                 self._answers[question] = {} if is_missing else None
