@@ -58,6 +58,16 @@ def test_bad_input_exits_2_with_no_traceback_and_leaves_files_alone(tmp_path):
     assert (tmp_path / "t.jsonl").read_text() == "old"
 
 
+@pytest.mark.parametrize("arguments", ["explain sqs", "explain sqs --json", "--help"])
+def test_a_closed_pipe_does_not_pass_for_a_failed_expectation(arguments):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer) as closed:
+        command = [sys.executable, "-m", "squall", *arguments.split()]
+        done = subprocess.run(command, stdout=closed, stderr=subprocess.PIPE, timeout=60)
+    assert (done.returncode, done.stderr) == (128 + signal.SIGPIPE, b"")
+
+
 def test_ctrl_c_prints_what_is_known_and_leaves_nothing_behind(tmp_path):
     drill = STAND_IN | {"load": {"to": "Worker", "count": 5_000_000, "rate": "100/s"}}
     write(tmp_path, {"template.yaml": SHOP, "drill.yaml": drill})

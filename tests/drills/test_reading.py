@@ -1,3 +1,4 @@
+import json
 import pickle
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +12,7 @@ from squall.drills.output import as_yaml, write_drill
 from squall.drills.plan import make_plan
 from squall.drills.reader import drill_from, edited, read_drill
 from squall.errors import BadInput
-from tests.drills.apps import SHOP, STORE
+from tests.drills.apps import SHOP, STAND_IN, STORE
 from tests.support import run, write
 
 MISTAKES = [
@@ -65,6 +66,21 @@ def test_a_mistake_gets_its_line_and_a_remedy(tmp_path, text, cause, remedy):
     assert raised.value.location == (str(tmp_path / "drill.yaml"), 3)
     assert cause in raised.value.cause
     assert remedy in raised.value.remedy
+
+
+def test_a_number_may_be_in_quotes():
+    fault = {"target": "Worker", "effect": "error", "share": "0.25", "times": "2"}
+    drill = drill_from({"faults": [fault], "assume": {"lambda.cold_start_ms": "1.5"}})
+    assert (drill.faults[0].fault.share, drill.faults[0].fault.times) == (0.25, 2)
+    assert drill.assume == {"lambda.cold_start_ms": 1.5}
+
+
+def test_a_url_may_hold_a_lone_surrogate(tmp_path):
+    url = "https://pay.example.com/\ud800"
+    drill = {"load": {"to": "Worker"}, "http": [{"url": url}], **STAND_IN}
+    drill["faults"] = [{"target": url, "effect": "error", "share": 0.5}]
+    ran = run(tmp_path, SHOP, json.dumps(drill), {"src/app.py": STORE})
+    assert (ran.fates, ran.json["http"][url]["requests"]) == ({"done": 1}, 0)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from squall.cli.check import check
 from squall.cli.compare import compare
 from squall.cli.dlq import dlq
 from squall.cli.doctor import doctor
-from squall.cli.ending import BAD_INPUT, report_bad_input
+from squall.cli.ending import BAD_INPUT, CLOSED_PIPE, report_bad_input
 from squall.cli.explain import explain
 from squall.cli.hunt import hunt
 from squall.cli.init import init
@@ -83,6 +83,9 @@ def main() -> None:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         sys.exit(app(prog_name="squall", standalone_mode=False))
+    except SystemExit as ending:
+        # typer and rich answer a closed pipe with status 1, which here means a failed expectation.
+        sys.exit(CLOSED_PIPE if isinstance(ending.__context__, BrokenPipeError) else ending.code)
     except BadInput as error:
         problem = error
     except typer.TyperException as error:

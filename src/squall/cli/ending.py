@@ -11,6 +11,7 @@ from squall.errors import BadInput, SetupProblem
 FAILED = 1  # an expectation, or findings above a note
 BAD_INPUT = 2
 INTERRUPTED = 130
+CLOSED_PIPE = 141  # as a shell reports a program that SIGPIPE ended
 
 
 def print_json(data: Mapping[str, Any], *, ok: bool = True) -> None:

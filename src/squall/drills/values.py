@@ -152,16 +152,22 @@ class Value:
         return self.whole(1)
 
     def number(self) -> float:
-        if type(self.raw) not in (int, float) or not 0 <= self.raw <= MAX_WHOLE_NUMBER:
+        number = self._unquoted()
+        if type(number) not in (int, float) or not 0 <= number <= MAX_WHOLE_NUMBER:
             raise self.must_be(f"a number from 0 to {MAX_WHOLE_NUMBER:,}")
-        return float(self.raw)
+        return float(number)
 
     def share(self) -> float:
         percentage = _PERCENTAGE.fullmatch(str(self.raw))
-        share = float(percentage[1]) / 100 if percentage else self.raw
+        share = float(percentage[1]) / 100 if percentage else self._unquoted()
         if type(share) not in (int, float) or not 0 <= share <= 1:
             raise self.must_be("a share from 0 to 1, or a percentage", "0.25")
         return float(share)
+
+    def _unquoted(self) -> Any:
+        """A number may be in quotes, as programs that fill in a drill often leave it."""
+        is_quoted = isinstance(self.raw, str) and re.fullmatch(_AMOUNT, self.raw)
+        return float(self.raw) if is_quoted else self.raw
 
     def duration(self) -> int:
         """In microseconds. A bare number could be meant in any unit, so only 0 may go without."""
