@@ -12,79 +12,13 @@ import sys
 import tempfile
 import time
 import traceback
-from contextlib import closing, suppress
 from pathlib import Path
 
+from benchmarks.fuzz_targets import PARSERS
 from benchmarks.mutation import Mutator
-from squall.doctor.examination import examine
-from squall.doctor.reading.files import read_files
-from squall.documents import plain, read_document
-from squall.drills.plan import make_plan
-from squall.drills.reader import read_drill
-from squall.drills.session import Session
 from squall.errors import BadInput
-from squall.services.patterns import InvalidPattern, compile_pattern
-from squall.templates import load_app
-from tests.hand_made import Caller, request
 
-SEEDS = plain(read_document(Path(__file__).with_name("fuzz_seeds.yaml")))
 MOST_CPU_S = 5  # for one input
-STEPS = 300  # of the clock after an input, for what goes wrong only later
-
-
-def saved(folder, name, content):
-    text = content if isinstance(content, str) else json.dumps(content)
-    (folder / name).write_text(text, errors="backslashreplace")
-    return folder / name
-
-
-def drills(folder):
-    saved(folder, "template.json", SEEDS["template"])
-
-    def attempt(drill):
-        plan = make_plan(read_drill(saved(folder, "drill.json", drill)))
-        with closing(Session(plan, None, folder / "trace")) as session:
-            session.start()
-            session.world.clock.run(steps=STEPS)
-            json.dumps(session.result().as_data(), allow_nan=False)
-
-    return [{"template": "template.json", **drill} for drill in SEEDS["drills"]], attempt
-
-
-def patterns(_):
-    def attempt(pair):
-        with suppress(InvalidPattern):
-            compile_pattern(pair.get("pattern"))(pair.get("event"))
-
-    return [{"pattern": each, "event": SEEDS["events"][0]} for each in SEEDS["patterns"]], attempt
-
-
-def intrinsics(folder):
-    return [SEEDS["intrinsics"]], lambda template: load_app(saved(folder, "bent.json", template))
-
-
-def logs(folder):
-    return SEEDS["logs"], lambda log: examine(read_files(logs=[saved(folder, "a.log", log)]))
-
-
-def requests(folder):
-    app, callers = load_app(saved(folder, "template.json", SEEDS["template"])), []
-    calls = {
-        f"{service} {n}": (service, name) for n, (service, name, _) in enumerate(SEEDS["requests"])
-    }
-
-    def attempt(bent):
-        caller = callers.pop() if callers else Caller(app)
-        for label in calls.keys() & bent.keys():
-            caller.send(request(*calls[label], bent[label]))
-            caller.rig.world.clock.run(steps=STEPS // 10)
-        if caller.sent < 200:  # and after a fault, the next input gets a new cloud
-            callers.append(caller)
-
-    return [{label: seed[2]} for label, seed in zip(calls, SEEDS["requests"], strict=True)], attempt
-
-
-PARSERS = {each.__name__: each for each in (drills, patterns, intrinsics, requests, logs)}
 
 
 class TooSlow(BaseException):

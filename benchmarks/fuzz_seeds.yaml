@@ -108,6 +108,66 @@ logs:
   - {_aws: {Timestamp: 1798761600000, CloudWatchMetrics: [{Namespace: Squall/Guard}]}, FunctionName: Worker, Dependency: pay, Duration: [1, 900], Failures: 1, Timeouts: 1, Rejections: 0}
   - {results: [[{field: "@timestamp", value: "2027-01-01 00:00:00.000"}, {field: "@duration", value: "5"}, {field: "@memorySize", value: "128000000"}]]}
 
+documents:
+  - "a: &x {b: [1, -2.5e3, ~, true]}\n<<: *x\nc: !GetAtt A.B\nd: !Sub |\n  ${a}\ne:\n  - ? f\n    : !!str 1\n  - *x\n---\n"
+  - '{"a": [1, -2.5e3, null, "b\u00e9\n"], "c": {"d": {}}}'
+
+schedules: ["cron(0/5 1-2 ? * MON#1 *)", "cron(30 2 LW JAN-MAR,DEC ? 2027-2030)", "cron(0 8 3W * ? *)", "cron(0 0 ? 2 6L *)", rate(5 minutes), "at(2027-03-28T02:30:00)"]
+
+metrics:
+  - "Id,m1,m2\nStatusCode,Complete,Complete\nLabel,Worker IteratorAge (s),Worker Invocations\n2027/03/14 09:00:00,1200.5,5\n2027/03/14 09:01:00,1260,4\n2027/03/14 09:02:00,1320,5\n"
+  - "Zeit;metric;value\n14.03.2027 09:00;Errors;1.200,5\n14.03.2027 09:00;Invocations;2000\n14.03.2027 09:01;Errors;30\n14.03.2027 09:01;Invocations;30"
+  - {Label: Throttles, Datapoints: [{Timestamp: 1798761600, Sum: 50}, {Timestamp: 1798761660, Sum: 70}]}
+  - MetricDataResults:
+      - {Id: m1, Label: Worker IteratorAge, StatusCode: Complete, Timestamps: &times ["2027-01-01T00:00:00Z", 1798761660, 1798761720, 1798761780], Values: [100, 70000, 130000, 190000]}
+      - {Id: m2, Label: Worker Invocations, Timestamps: *times, Values: [60, 20, 10, 10]}
+      - {Id: m3, Label: Worker Errors, Timestamps: *times, Values: [0, 5, 5, 5], Messages: [{Code: a, Value: b}]}
+      - {Id: m4, Label: Worker Duration Average, Timestamps: *times, Values: [80, 900, 900, 900]}
+      - {Id: m5, Label: Worker Throttles, Timestamps: *times, Values: [0, 0, 9, 9]}
+      - {Id: m6, Label: Clicks IncomingRecords, Timestamps: *times, Values: [600, 600, 900, 600]}
+      - {Id: m7, Label: Jobs ApproximateAgeOfOldestMessage, Timestamps: *times, Values: [600, 660, 720, 780]}
+
+traces:
+  - Traces:
+      - Id: 1-a
+        Segments:
+          - Document: '{"name": "Worker", "origin": "AWS::Lambda", "start_time": 1798761600, "end_time": 1798761603.1, "fault": true}'
+          - Document: {name: Other, origin: "AWS::Lambda", inferred: true, start_time: 1798761600, http: {}, aws: {function_name: Other}}
+          - Document:
+              name: Worker
+              origin: AWS::Lambda::Function
+              start_time: 1798761600
+              end_time: 1798761603
+              cause: Task timed out
+              subsegments:
+                - name: Invocation
+                  start_time: 1798761600.1
+                  subsegments:
+                    - {name: DynamoDB, namespace: aws, throttle: true, start_time: 1798761600.2, end_time: 1798761601, aws: {operation: PutItem, resource_names: [Items]}}
+                    - {name: pay.example.com, namespace: remote, start_time: 1798761601.5}
+
+letters:
+  - body: &record {requestContext: {functionArn: &worker "arn:aws:lambda:us-east-1:123456789012:function:Worker:$LATEST", condition: RetriesExhausted}, requestPayload: {a: 1}, responsePayload: {errorType: KeyError, errorMessage: a 1}}
+  - body: {source: lambda, detail-type: Failure, detail: *record}
+  - body: {requestContext: {functionArn: *worker, condition: RetryAttemptsExhausted}, KinesisBatchInfo: &range {streamArn: "arn:aws:kinesis:us-east-1:123456789012:stream/Clicks", shardId: shardId-000000000000, startSequenceNumber: "1", endSequenceNumber: "2", batchSize: 2}}
+  - body: {requestContext: {functionArn: *worker, condition: RetryAttemptsExhausted}, KinesisBatchInfo: *range, payload: {Records: [{kinesis: {sequenceNumber: "1"}}]}}
+  - body: {Type: Notification, TopicArn: "arn:aws:sns:us-east-1:123456789012:News", Subject: a, Message: {a: 1}, UnsubscribeURL: "?SubscriptionArn=arn:aws:sns:us-east-1:123456789012:News:1", MessageAttributes: {a: {Type: Binary, Value: YQ==}, b: {Type: String, Value: b}}}
+  - body: {Records: [{s3: {bucket: {name: files}, object: {key: aws/lambda/a}}}]}
+  - {body: {a: 1}, attributes: {RequestID: a, ErrorCode: "200", ErrorMessage: b}}
+  - body: {source: shop, detail-type: Placed, time: "2027-01-01T00:00:00Z", resources: [a], detail: {a: 1}}
+    attributes: {RULE_ARN: "arn:aws:events:us-east-1:123456789012:rule/a", TARGET_ARN: "arn:aws:events:us-east-1:123456789012:event-bus/default", ERROR_CODE: a}
+  - body: {QueueUrl: "https://sqs.us-east-1.amazonaws.com/123456789012/Jobs", MessageBody: a, MessageAttributes: {a: {DataType: String, StringValue: a}}}
+    attributes: {SCHEDULE_ARN: &schedule "arn:aws:scheduler:us-east-1:123456789012:schedule/default/a", TARGET_ARN: "arn:aws:scheduler:::aws-sdk:sqs:sendMessage"}
+  - {body: {FunctionName: Worker, Payload: "{}"}, attributes: {SCHEDULE_ARN: *schedule, TARGET_ARN: "arn:aws:scheduler:::aws-sdk:lambda:invoke"}}
+
+# DynamoDB's expressions, with the item that they meet and the values that they may use.
+expressions:
+  - PutItem: {ConditionExpression: "attribute_not_exists(x) OR NOT (size(l[1].b) IN (:n, :n) AND contains(s, :t)) OR #n <> :n"}
+  - UpdateItem: {UpdateExpression: "SET #n = if_not_exists(#n, :n) - :n, m.a = list_append(:l, l), l[5] = :t REMOVE x.y, l[0] ADD c :n DELETE s :s", ConditionExpression: "n >= :n"}
+  - Query: {KeyConditionExpression: "n = :n AND id BETWEEN :t AND :t", FilterExpression: "begins_with(id, :t) OR attribute_type(l, :t)", ProjectionExpression: "id, l[1].b, m"}
+item: {id: {S: L}, n: {N: "2"}, l: {L: [{"NULL": true}, {M: {b: {B: YQ==}}}]}, m: {M: {}}, x: {M: {}}, s: {SS: [a, b]}}
+values: {":n": {N: "2"}, ":t": {S: L}, ":l": {L: []}, ":s": {SS: [a]}}
+
 # A service, an operation and its parameters, as the JSON protocol spells them.
 requests:
   - [sqs, SendMessage, {QueueUrl: Jobs, MessageBody: '{"id": 1}', DelaySeconds: 1, MessageAttributes: &attributes {n: {DataType: Number, StringValue: "1"}, b: {DataType: Binary, BinaryValue: YQ==}}, MessageSystemAttributes: {AWSTraceHeader: {DataType: String, StringValue: Root=1-a}}}]

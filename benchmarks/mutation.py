@@ -35,9 +35,9 @@ class Mutator:
         self._tokens = [token for text in self._texts for token in _TOKEN.findall(text)]
 
     def value(self, value):
-        """A mapping stays a mapping."""
+        """A mapping stays a mapping, and text stays text."""
         for _ in range(self._dice.choice((1, 1, 2, 3))):
-            value = value and self._inside(value)
+            value = value and (self.text(value) if isinstance(value, str) else self._inside(value))
         return value
 
     def text(self, text):

@@ -1,0 +1,140 @@
+"""Each command on a usual input and on ten times it: `python -m benchmarks.commands [JOB...]`.
+
+A figure is the CPU time of the whole command with its engines, and the peak memory of the largest
+of them. Growth leaves out the time on the smallest input, as start-up would flatter it.
+"""
+
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks import inputs
+from benchmarks.redrive import DUMMY_ENVIRONMENT
+from tests.serve.servers import ENVIRONMENT, Server, eventually
+from tests.support import write
+
+MOST_GROWTH = 12
+NOISE_S = 0.1  # a smaller gap between two runs is no measure to divide by
+DAY = 1_440  # minutes
+STAND_IN = {"Worker0": {"stand_in": {"duration": "100ms", "error_rate": 0.1}, "cpu": "20ms"}}
+
+# A process inherits its parent's peak memory, so a small one stands between this and the command.
+METER = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+sys.exit(status)
+"""
+
+
+class Cost(NamedTuple):
+    cpu_s: float
+    peak_mb: float
+
+
+class Job(NamedTuple):
+    command: str
+    usual: int
+    unit: str
+    files: Callable[[int], dict]
+
+
+def drill(**keys):
+    return inputs.services(4) | {"drill.yaml": keys}
+
+
+def traffic(events):
+    load = {"to": "Jobs0", "count": events, "rate": "20/s"}
+    return drill(load=load, functions=STAND_IN, expect={"lost": 0})
+
+
+def dead_letters(count):
+    failing = {"Worker0": {"stand_in": {"error_rate": 1}}}
+    spare = {"Spare": {"Type": "AWS::SQS::Queue"}}
+    return drill(load={"to": "Jobs0", "count": count}, functions=failing, outside=spare)
+
+
+def on_app(command, usual=48):
+    return Job(command, usual, "resources", inputs.services)
+
+
+def on_traffic(command, usual):
+    return Job(command, usual, "events", traffic)
+
+
+def on_file(option, usual, unit, content):
+    command = f"doctor {option} input --html page.html"
+    return Job(command, usual, unit, lambda size: {"input": content(size).encode()})
+
+
+def on_letters(command, usual):
+    return Job(f"dlq {command}", usual, "letters", dead_letters)
+
+
+JOBS = {
+    "check": on_app("check --html page.html"),
+    "init": on_app("init"),
+    "alarms": on_app("alarms", 12),  # the alarms of many more than 120 do not fit a stack
+    "hunt": on_app("hunt --trials 20 -j 1 --html page.html"),
+    "tune": on_traffic("tune drill.yaml --trials 12 --seeds 1 -j 1 --html page.html", 500),
+    "compare": on_traffic("compare drill.yaml --seed 2 --html page.html", 5_000),
+    "trace": on_traffic("run drill.yaml --trace trace.jsonl", 5_000),
+    "export": on_traffic("run drill.yaml --export seen", 5_000),
+    "metrics": on_file("--metrics", 10, "functions", lambda n: inputs.metrics_json(n, DAY)),
+    "sheet": on_file("--metrics", 7 * DAY, "minutes", lambda n: inputs.metrics_csv(1, n)),
+    "logs": on_file("--logs", 20_000, "invocations", inputs.log_text),
+    "traces": on_file("--traces", 5_000, "traces", inputs.traces_json),
+    "show": on_letters("show Dead0", 1_000),
+    "try": on_letters("try Dead0 . --limit 10000", 100),
+    "redrive": on_letters("redrive Dead0 --to Spare --rate 10000 --wait 0 --yes", 1_000),
+}
+
+
+def cost_of(job, size):
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        write(Path(folder), job.files(size))
+        arguments = shlex.split(job.command)
+        if arguments[0] == "dlq":
+            server = stack.enter_context(Server(folder, "drill.yaml", "--speed", "100"))
+            eventually(lambda: server.result()["fates"]["dead_lettered"] == size)
+            arguments += ["--endpoint-url", server.url]
+        return measured(arguments, folder)
+
+
+def measured(arguments, folder):
+    command = [sys.executable, "-c", METER, sys.executable, "-m", "squall", *arguments]
+    variables = ENVIRONMENT | DUMMY_ENVIRONMENT
+    ended = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
+    if ended.returncode not in (0, 1) or "Traceback" in ended.stderr:
+        raise SystemExit(f"squall {shlex.join(arguments)} failed: {ended.stderr}")
+    return Cost(*map(float, ended.stdout.split()))
+
+
+def scales(name):
+    job = JOBS[name]
+    least, usual, large = (cost_of(job, size) for size in (1, job.usual, 10 * job.usual))
+    growth = (large.cpu_s - least.cpu_s) / max(usual.cpu_s - least.cpu_s, NOISE_S)
+    figures = "".join(f"{cpu_s:8.2f} s {peak_mb:5.0f} MB" for cpu_s, peak_mb in (usual, large))
+    print(
+        f"{name:<9}{job.usual:>7,} {job.unit:<12}{least.cpu_s:7.2f} s{figures}{growth:7.1f}x"
+        f"{'' if growth <= MOST_GROWTH else '  MISSED'}",
+        flush=True,
+    )
+    return growth <= MOST_GROWTH
+
+
+def main():
+    print(f"{'':<9}{'size':>7}{'smallest':>22}{'usual':>19}{'ten times':>19}  growth", flush=True)
+    met = [scales(name) for name in sys.argv[1:] or JOBS]
+    print(f"Target: growth of {MOST_GROWTH}x or less")
+    sys.exit(not all(met))
+
+
+if __name__ == "__main__":
+    main()
