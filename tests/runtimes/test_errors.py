@@ -5,7 +5,7 @@ import pytest
 from squall.errors import SetupProblem
 from tests.recordings import assert_matches, recorded
 from tests.runtimes.handlers import attempts, invoke, printed_json
-from tests.support import function
+from tests.support import function, run, sam
 
 CALLER = """
     import boto3
@@ -103,3 +103,64 @@ def test_code_that_cannot_run_is_a_set_up_problem(tmp_path, source, said):
 def test_an_optional_import_is_no_problem(tmp_path):
     source = "try:\n  import absent\nexcept ImportError:\n  pass\ndef handler(e, c): pass"
     assert invoke(tmp_path, source).fates == {"done": 1}
+
+
+BATCH_LOOPS = {
+    "Powertools": """
+from aws_lambda_powertools.utilities import batch
+processor = batch.BatchProcessor(batch.EventType.SQS)
+def handler(event, context):
+    return batch.process_partial_response(event, work, processor, context)
+""",
+    "the guard": """
+from squall import guard
+def handler(event, context):
+    return guard.batch(event, work)
+""",
+}
+
+
+def run_batch(folder, loop, bodies):
+    source = "def work(record):\n    1 / int(record['body'])\n" + BATCH_LOOPS[loop]
+    source_of = {"Queue": {"Fn::GetAtt": ["Jobs", "Arn"]}, "MaximumBatchingWindowInSeconds": 1}
+    source_of["FunctionResponseTypes"] = ["ReportBatchItemFailures"]
+    worker = function(Events={"Jobs": {"Type": "SQS", "Properties": source_of}})
+    template = sam(Worker=worker, Jobs={"Type": "AWS::SQS::Queue"})
+    drill = {"load": {"to": "Jobs", "bodies": bodies}, "until": "10s"}
+    return run(folder, template, drill, {"src/app.py": source}, explain=(0,))
+
+
+def test_a_batch_that_powertools_fails_is_blamed_on_the_line_that_raised(tmp_path):
+    [attempt] = attempts(run_batch(tmp_path, "Powertools", ["0"]))
+    assert str(attempt.location).endswith("src/app.py:2")
+    assert attempt.error.startswith("BatchProcessingError: All records failed")
+    assert attempt.error.endswith("… ZeroDivisionError: division by zero")
+
+
+@pytest.mark.parametrize("loop", BATCH_LOOPS)
+def test_a_record_that_is_only_reported_has_its_error_and_line_in_a_note(tmp_path, loop):
+    ran = run_batch(tmp_path, loop, ["0", "1", "0"])
+    [note] = [note for note in ran.result.notes if note.kind == "failed-record"]
+    assert note.text == "Worker failed on a record of a batch with ZeroDivisionError."
+    assert str(note.location).endswith("src/app.py:2")
+
+
+@pytest.mark.parametrize(
+    ("body", "line"),
+    [
+        ("tenacity.retry(stop=tenacity.stop_after_attempt(2))(work)()", 2),
+        ("asyncio.run(together())", 2),
+        ("try: work()\n    except Exception as error: raise ValueError from error", 9),
+    ],
+)
+def test_blame_goes_through_a_librarys_wrapper_but_not_the_apps(tmp_path, body, line):
+    source = f"""import asyncio, tenacity
+def work(): 1 / 0
+async def task(): work()
+async def together():
+    async with asyncio.TaskGroup() as group: group.create_task(task())
+
+def handler(event, context):
+    {body}
+"""
+    assert attempts(invoke(tmp_path, source))[0].location.line == line

@@ -17,6 +17,7 @@ def placeholder_for(name: str, region: str) -> str:
         "queue": f"https://sqs.{region}.amazonaws.com/{ACCOUNT_ID}/{PLACEHOLDER}",
         "topic": f"arn:aws:sns:{region}:{ACCOUNT_ID}:{PLACEHOLDER}",
         "url|endpoint": f"https://{PLACEHOLDER}.example.com",
+        "email|sender|recipient": f"{PLACEHOLDER}@example.com",
     }
     return next((form for word, form in forms.items() if re.search(word, name, re.I)), PLACEHOLDER)
 

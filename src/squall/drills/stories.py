@@ -53,12 +53,18 @@ def _attempt(invocation: Invocation, whole: bool) -> Attempt:
         records=invocation.records,
         duration_ms=((now if invocation.end is None else invocation.end) - invocation.start) / MS,
         billed_ms=invocation.billed_ms,
-        error=f"{failure.type}: {cut(failure.message, whole)}" if failure else "",
+        error=f"{failure.type}: {cut(gist(failure.message), whole)}" if failure else "",
         location=failure.site if failure else None,
         calls=tuple(_call(span, now) for span in spans),
         logs=tuple(LogLine(time / SECOND, cut(text, whole)) for time, text in shown),
         left_out=len(lines) - len(shown) + len(invocation.spans) - len(spans),
     )
+
+
+def gist(message: str) -> str:
+    """A message may hold a whole traceback, as Powertools' does. Its last line is the cause."""
+    lines = message.strip().splitlines()
+    return f"{lines[0]} … {lines[-1]}" if "\nTraceback (most recent" in message else message
 
 
 def cut(text: str, whole: bool, longest: int = _LONGEST_LINE) -> str:

@@ -16,6 +16,7 @@ from typing import Any
 from squall.engine.clock import MS
 from squall.engine.invocation import Failure, Invocation
 from squall.runtimes.python import logs
+from squall.runtimes.python.blame import culprit, site_of
 from squall.runtimes.python.program import Program
 
 _HERE = str(Path(__file__).parent)
@@ -156,10 +157,11 @@ def failure_of(error: BaseException, request_id: str, program: Program) -> Failu
         "stackTrace": trace,
     }
     _log(payload)
-    own = [(file, line) for file, line, _ in frames if file in program.sources]
     if isinstance(origin, SyntaxError) and origin is not error:
-        own.append((origin.filename or "", origin.lineno or 0))
-    return Failure(payload, site=program.bundle.locate(*own[-1]) if own else None)
+        return Failure(
+            payload, site=program.bundle.locate(origin.filename or "", origin.lineno or 0)
+        )
+    return Failure(payload, site=site_of(culprit(origin, program), program))
 
 
 def _message_of(error: BaseException) -> str:

@@ -31,7 +31,7 @@ _DISTRIBUTIONS = {
 
 
 def need_behind(
-    error: Exception, failure: Failure, function: Function, bundle: Bundle
+    error: BaseException, failure: Failure, function: Function, bundle: Bundle
 ) -> Need | None:
     """What is missing, if the code could not even be loaded."""
     cause = error.__cause__ if isinstance(error, RuntimeFault) else error

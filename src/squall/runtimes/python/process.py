@@ -9,7 +9,8 @@ from squall.engine.invocation import Invocation
 from squall.engine.network import Exchange, Request, Response, Span
 from squall.errors import Location
 from squall.runtimes.python import logs
-from squall.runtimes.python.bootstrap import call_handler, failure_of, find_handler
+from squall.runtimes.python.blame import culprit
+from squall.runtimes.python.bootstrap import RuntimeFault, call_handler, failure_of, find_handler
 from squall.runtimes.python.files import Disk
 from squall.runtimes.python.life import CPU_SAMPLES, Life, running
 from squall.runtimes.python.modules import unshare_readers
@@ -157,6 +158,7 @@ class PythonProcess:
         failure = failure_of(error, self.request_id, self.program)
         if not isinstance(error, Exception):  # Lambda's runtime does not catch these
             return partial(invocation.exit, 1)
-        if need := need_behind(error, failure, invocation.function, self.program.bundle):
+        behind = error if isinstance(error, RuntimeFault) else culprit(error, self.program)
+        if need := need_behind(behind, failure, invocation.function, self.program.bundle):
             life.errand(partial(self.runtime.world.need, need))
         return partial(invocation.fail, replace(failure, resets=isinstance(error, MemoryError)))
