@@ -1,20 +1,39 @@
 """Recognises a write that an earlier attempt, or this one, has already made for the same event."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 
 from squall.engine.fates import Cause
-from squall.engine.ledger import Branch, Ledger
+from squall.engine.ledger import Branch, Event, Ledger
 from squall.engine.writes import Write, names_event, outline_of, steady_part, without_generated
 
 # One write can be both: an increment is an effect, and its stream record a message.
 _EFFECT, _MESSAGE = "effect", "message"
 _OUTLINE = "outline"
+_GUESSED = "guessed"  # marks an effect that may have been for another event of the batch
 
 
 def can_repeat(write: Write, branch: Branch) -> bool:
     if write.kind == "keyed":
         return write.key is not None and without_generated(write.key, branch.payload) != write.key
     return write.kind != "message"
+
+
+def is_done_anew(event: Event, effect: Hashable, key: str | None) -> bool:
+    """Note an effect, and say whether it has taken hold before, with no key or another one."""
+    if event.effects is None:
+        event.effects = {}
+    identity = hash(effect)
+    if identity not in event.effects:
+        event.effects[identity] = key
+        return False
+    return key is None or key != event.effects[identity]
+
+
+def forget(event: Event, effect: Hashable) -> None:
+    """For an effect that has been undone."""
+    if event.effects:
+        event.effects.pop(hash(effect), None)
 
 
 class Repeats:
@@ -52,12 +71,13 @@ class Repeats:
                     self._ledger.duplicated(event, self._cause(write), exact)
                 return
         for event in branch.events:
-            if event.effects is None:
-                event.effects = {}
-            if identity not in event.effects:
-                event.effects[identity] = write.key
-            elif write.key is None or write.key != event.effects[identity]:
-                self._ledger.duplicated(event, self._cause(write), exact)
+            if is_done_anew(event, identity, write.key):
+                was_exact = hash((identity, _GUESSED)) not in (event.effects or ())
+                self._ledger.duplicated(event, self._cause(write), exact and was_exact)
+                if exact:
+                    forget(event, (identity, _GUESSED))
+            elif not exact:
+                is_done_anew(event, (identity, _GUESSED), None)
 
     def _identify(self, write: Write, branch: Branch, purpose: str) -> int:
         fingerprint = _fingerprint(write, branch, purpose)

@@ -15,6 +15,7 @@ from squall.engine.writes import Write
 from squall.errors import suggest
 from squall.services.call import Call, Result
 from squall.services.dynamodb import inbox, reads, transactions
+from squall.services.dynamodb.counters import Counters
 from squall.services.dynamodb.descriptions import consumed_capacity, describe, wants_capacity
 from squall.services.dynamodb.edits import CONDITION_FAILED, Edit
 from squall.services.dynamodb.errors import Invalid, check_length, require
@@ -51,6 +52,7 @@ class DynamoDb(Service):
         }
         self._by_name: dict[str, LiveTable] = {}  # and by ARN
         self._intents = Intents()
+        self._counters = Counters()
         self._tokens = transactions.Tokens(self.world.clock)
         for live in self.tables.values():
             self._by_name[live.table.name] = self._by_name[live.table.arn] = live
@@ -131,6 +133,8 @@ class DynamoDb(Service):
             error.fields.update(edit.decline())
             raise error
         edit.commit(call.branch if call.writes else self._branch_for_no_event)
+        if call.writes and call.invocation is not None:
+            self._counters.wrote(call.invocation, edit, call.writes[0])
         result = edit.returned()
         if reports:
             result["ConsumedCapacity"] = consumed_capacity(params, [(table, charges)])[0]
@@ -145,7 +149,10 @@ class DynamoDb(Service):
         found = reads.look_up(table, params["Key"], expressions_of(params), consistent)
         if found.item is None:
             _note_miss(call, params["Key"])
-        return _paid_read(call, table, _holding(found), [found.charge])
+        result = _paid_read(call, table, _holding(found), [found.charge])
+        if call.invocation is not None:
+            self._counters.read(call.invocation, table.table.id, found.key, found.item)
+        return result
 
     @operation
     def query(self, call: Call) -> Result:

@@ -1,0 +1,184 @@
+"""Sees a counter that code keeps by reading an item, adding to it, and writing it back.
+
+Such a write is an ordinary put. It is a duplicate when a second run for the same events moves the
+same number by the same step, to a new value, although all else that the code read was as before.
+Wherever the new value could have come from anything but the old one, nothing is said.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from decimal import Decimal
+from typing import TypeAlias
+
+from squall.engine.fates import Cause
+from squall.engine.invocation import Invocation
+from squall.engine.ledger import Branch, Event
+from squall.engine.repeats import forget, is_done_anew
+from squall.engine.writes import Write, without_generated
+from squall.services.dynamodb.edits import Edit
+from squall.services.dynamodb.store import Key
+from squall.services.dynamodb.values import Item
+
+# Any other read, such as a query, may be what a total is worked out from afresh.
+_PLAIN_READS = ("GetItem", "GetObject", "HeadObject", "GetParameter", "GetSecretValue")
+# These are meant to go up by one with each write or each try.
+_COUNTS_TRIES = frozenset({
+    "attempt", "attempts", "deliveries", "delivery", "etag", "lock", "receive", "receives",
+    "retries", "retry", "rev", "revision", "seq", "sequence", "tries", "v", "ver", "version",
+})  # fmt: skip
+_LEAST_TIME = 10**9  # a number this large is taken for seconds since 1970
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
+
+_Place: TypeAlias = tuple[str, Key]  # a table's logical id, and an item's key
+
+
+class Counters:
+    def __init__(self) -> None:
+        self._readers: dict[Invocation, _Reader] = {}
+
+    def read(self, invocation: Invocation, table: str, key: Key, item: Item | None) -> None:
+        if invocation.end is not None:
+            return  # nothing would forget it
+        if invocation not in self._readers:
+            self._readers[invocation] = _Reader(invocation)
+            invocation.at_end.append(self._readers.pop)
+        self._readers[invocation].read((table, key), item)
+
+    def wrote(self, invocation: Invocation, edit: Edit, write: Write) -> None:
+        if invocation in self._readers and write.key is not None:
+            self._readers[invocation].wrote(edit, write)
+
+
+class _Reader:
+    """One invocation that has read items."""
+
+    def __init__(self, invocation: Invocation) -> None:
+        self._invocation = invocation
+        self._items: dict[_Place, Item | None] = {}  # as read, and not yet added to
+        # A digest of those, kept up only once there is a step to judge.
+        self._digest = 0
+        self._digested: dict[_Place, int] = {}
+        self._undigested: set[_Place] = set()
+        self._blamed: set[int] = set()
+        self._steps: Counter[tuple[Hashable, Decimal]] = Counter()
+        self._spans_seen = 0
+        self._reads_are_plain = True
+
+    def read(self, place: _Place, item: Item | None) -> None:
+        self._items[place] = item
+        self._undigested.add(place)
+
+    def wrote(self, edit: Edit, write: Write) -> None:
+        place = write.target, edit.key
+        if place not in self._items or edit.new is None:
+            return
+        read, old, new = (dict(_numbers(each)) for each in (self._items[place], edit.old, edit.new))
+        steps = {
+            name: step
+            for name, value in new.items()
+            if (step := value - old.get(name, 0))
+            and read.get(name) == old.get(name)
+            and value < _LEAST_TIME
+            and not (step == 1 and _counts_tries(name))
+        }
+        if not steps:
+            return
+        del self._items[place]
+        self._undigested.add(place)
+        branches, _ = self._invocation.attempt.concerning(write.key or "")
+        if not self._has_read_plainly():
+            return
+        rest = _rest_of(edit.new, steps, new, branches) if len(branches) > 1 else ""
+        events = [event for branch in branches for event in branch.events]
+        whose = hash((*(each.route for each in branches), *(each.number for each in events)))
+        counters = {name: (place, name, whose, self._other_items(), rest) for name in steps}
+        repeated = [
+            name
+            for name, step in steps.items()
+            if events and self._is_repeat(events[0], counters[name], step, new[name])
+        ]
+        if repeated and whose not in self._blamed:
+            self._blamed.add(whose)
+            cause = _cause(self._invocation.function.id, write, repeated[0])
+            is_exact = len(branches) == 1 and branches[0].exact
+            for event in events:
+                self._invocation.world.ledger.duplicated(event, cause, is_exact)
+
+    def _is_repeat(self, event: Event, counter: Hashable, step: Decimal, value: Decimal) -> bool:
+        if undone := self._steps[counter, -step]:  # as when stock is put back after a failure
+            self._steps[counter, -step] -= 1
+            forget(event, (counter, str(-step), undone))
+            return False
+        self._steps[counter, step] += 1
+        # As text, since -1 and -2 have one hash.
+        return is_done_anew(event, (counter, str(step), self._steps[counter, step]), str(value))
+
+    def _other_items(self) -> int:
+        while self._undigested:
+            place = self._undigested.pop()
+            self._digest ^= self._digested.pop(place, 0)
+            if place in self._items:
+                self._digested[place] = hash(
+                    (place, json.dumps(self._items[place], sort_keys=True))
+                )
+                self._digest ^= self._digested[place]
+        return self._digest
+
+    def _has_read_plainly(self) -> bool:
+        """A failed condition is a read too: it tells the code to skip something."""
+        earlier = self._invocation.spans[self._spans_seen : -1]
+        self._spans_seen += len(earlier)
+        self._reads_are_plain &= all(
+            not span.declined and (span.writes or span.operation in _PLAIN_READS)
+            for span in earlier
+        )
+        return self._reads_are_plain
+
+
+def _counts_tries(name: str) -> bool:
+    return any(word.lower() in _COUNTS_TRIES for word in _WORD.findall(name))
+
+
+def _numbers(item: Item | None, prefix: str = "") -> Iterator[tuple[str, Decimal]]:
+    for name, value in (item or {}).items():
+        if "N" in value:
+            yield prefix + name, Decimal(value["N"])
+        elif "M" in value:
+            yield from _numbers(value["M"], f"{prefix}{name}.")
+
+
+def _rest_of(
+    item: Item, steps: dict[str, Decimal], numbers: dict[str, Decimal], batch: Sequence[Branch]
+) -> str:
+    """What in an item may mark how far a batch has got, such as a list of ids or the last one.
+
+    If that differs, a step like an earlier one may be for another of the batch's events.
+    """
+    given = " ".join(f"{branch.payload} {branch.label}" for branch in batch)
+    counters = {
+        name.partition(".")[0]
+        for name, step in steps.items()
+        if step == numbers[name] or not _holds_number(given, numbers[name])
+    }
+    rest = {
+        name: value
+        for name, value in item.items()
+        if name not in counters and not ("N" in value and name.lower() in _COUNTS_TRIES)
+    }
+    return without_generated(json.dumps(rest, sort_keys=True), given)
+
+
+def _holds_number(text: str, number: Decimal) -> bool:
+    found = re.finditer(rf"{re.escape(str(number))}(?![\w.])", text)
+    return any(not text[each.start() - 1 : each.start()].isalnum() for each in found)
+
+
+def _cause(function: str, write: Write, attribute: str) -> Cause:
+    summary = (
+        f"{function} read an item of {write.target}, added to its {attribute} and wrote it "
+        "back, more than once for the same event."
+    )
+    fix = "Record the event's id in the same write or transaction, on condition that it is new."
+    return Cause("repeated-side-effect", function, summary, fix, write.site, function)
