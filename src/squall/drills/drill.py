@@ -146,6 +146,7 @@ class Drill:
     readers: tuple[Reader, ...] = ()
     faults: tuple[PlannedFault, ...] = ()
     optional: tuple[Value, ...] = ()
+    always_writes: tuple[Value, ...] = ()
     expect: tuple[Expectation, ...] = ()
     vary: Value | None = None  # for `squall tune` to read
 

@@ -74,6 +74,7 @@ def drill_from(document: Any, folder: Path = Path(), file: str = "drill") -> Dri
             "readers": list_of(_reader, MAX_ENTRIES),
             "faults": list_of(read_fault, MAX_ENTRIES),
             "optional": list_of(_itself),
+            "always_writes": list_of(_itself),
             "expect": read_expectations,
             "vary": _itself,
         }

@@ -93,10 +93,19 @@ def _drill_of(sighting: Sighting, original: Drill) -> Drill:
         poison=scenario.poison and _tidy(scenario.poison),
         faults=faults,
         max_invocations=scenario.max_invocations if outcome.result.ended == "limit" else None,
+        always_writes=_writers_needed(sighting),
     )
     ending = {"until": outcome.until_s and written(outcome.until_s)}
     drill = edited(original, tidy.edits() | ending)
     return edited(drill, {"expect": dict(sighting.symptom.expect)})
+
+
+def _writers_needed(sighting: Sighting) -> tuple[str, ...]:
+    """Only a loss at a read rests on `always_writes`."""
+    symptom = sighting.symptom
+    reads = [site.location for site, calls in sighting.outcome.calls.items() if not calls.writes]
+    is_at_a_read = symptom.cause == "swallowed-error" and symptom.location in reads
+    return (symptom.function,) if is_at_a_read else ()
 
 
 def _tidy(entry: Entry) -> Entry:

@@ -64,6 +64,7 @@ class _Hunter:
         self._planned: Counter[str] = Counter()
         self._tried: Counter[str] = Counter()
         self._sightings: dict[object, Sighting] = {}  # the first of each root cause
+        self._shrunk: set[object] = set()
         self._struck: defaultdict[Site, dict[str, None]] = defaultdict(dict)
         self._problems: dict[str, None] = {}
         self._ran: set[str] = set()
@@ -89,16 +90,14 @@ class _Hunter:
         self._planned[everything.what] = self._tried[everything.what] = 1
         base, learnt = self._learn(tuple(map(loads.small, entries)))
         harmless = self._explore(base, learnt, share)
-        self._shrink(set())
-        done = set(self._sightings)
+        self._shrink()
         if started is None:
             started = self._runner.start(whole)
             self._runner.answer(started)
         pairs = self._pairs(base, harmless)
         for first in range(0, len(pairs), _PAIRS_AT_A_TIME):
             self._try(pairs[first : first + _PAIRS_AT_A_TIME], _FOR_PAIRS)
-        self._shrink(done)
-        done = set(self._sightings)
+        self._shrink()
         baseline = self._runner.answer(started)
         if isinstance(baseline, BadInput):
             raise baseline
@@ -107,7 +106,7 @@ class _Hunter:
         if baseline and baseline.is_cut_short:
             self._tried[everything.what] = 0
             self._runner.ran_out()
-        self._shrink(done)
+        self._shrink()
         return self._report(out, baseline, failings)
 
     def _learn(self, load: tuple[Entry, ...]) -> tuple[Scenario, Outcome]:
@@ -123,7 +122,9 @@ class _Hunter:
         limit = _SPARE_INVOCATIONS + _INVOCATION_FACTOR * runs
         # From here on, a failure is not the fault of a made-up event.
         load = tuple(loads.without(entry, "sample") for entry in base.load)
-        return replace(base, load=load, max_invocations=limit), outcome
+        writers = [name.text() for name in self._plan.drill.always_writes]
+        writers += [name for name in outcome.writers if name not in (*writers, *self._awaited)]
+        return replace(base, load=load, max_invocations=limit, always_writes=(*writers,)), outcome
 
     def _must_run(self, scenario: Scenario) -> Outcome:
         self._planned[scenario.what] += 1
@@ -163,6 +164,7 @@ class _Hunter:
         # The first few of each kind come early, so that a short budget leaves no kind out.
         outages = self._outages(base, learnt)
         first = self._try(_in_turn(brief, poisoned, outages), share)
+        self._shrink()  # now, as one spike may take all the time that is left
         self._try(_in_turn(self._in_recovery(first), self._spikes(base, learnt)), share)
         kinds = {scenario.what for scenario in brief}
         return [scenario for scenario, _ in first if scenario.what in kinds]
@@ -270,8 +272,9 @@ class _Hunter:
             for scenario, answer in zip(scenarios, self._run(scenarios), strict=True)
         ]
 
-    def _shrink(self, done: set[object]) -> None:
-        fresh = [sighting for root, sighting in self._sightings.items() if root not in done]
+    def _shrink(self) -> None:
+        fresh = [sighting for root, sighting in self._sightings.items() if root not in self._shrunk]
+        self._shrunk.update(self._sightings)
         self._sightings |= {each.symptom.root: each for each in shrunk(fresh, self._observe)}
 
     def _report(self, out: Path, baseline: Outcome | None, failings: Sequence[Sighting]) -> Hunt:

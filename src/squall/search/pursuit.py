@@ -1,14 +1,17 @@
 """Runs a hunt's trial to its end, or until it plainly has none. This lives in the worker."""
 
+import fnmatch
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from math import ceil
 from time import perf_counter
 
-from squall.app import Rule, Schedule
+from squall.app import Api, Function, Rule, Schedule
 from squall.drills.session import Session
 from squall.engine.clock import FOREVER, HOUR, SECOND
 from squall.engine.fates import Fate
 from squall.engine.invocation import Invocation
+from squall.engine.ledger import Branch
 from squall.engine.network import Span
 from squall.search.trial import Calls, Outcome, Site
 
@@ -27,6 +30,7 @@ class Pursuit:
         self._most: Counter[Site] = Counter()
         self._first_runs_s: dict[str, int] = {}
         self._runs: Counter[str] = Counter()  # with events, since the last look
+        self._always_writes: dict[str, bool] = {}
         self._circling: tuple[str, ...] = ()
         session.world.observers.append(self._observe)
 
@@ -45,6 +49,7 @@ class Pursuit:
             result=result,
             calls=self._survey(),
             first_runs_s=self._first_runs_s,
+            writers=tuple(name for name, always in self._always_writes.items() if always),
             circling=self._circling,
             until_s=until_s,
         )
@@ -93,6 +98,8 @@ class Pursuit:
             self._runs[function] += 1
             if not for_dead_letters:
                 self._first_runs_s.setdefault(function, max(invocation.start, 0) // SECOND)
+        if branches and not invocation.failure and self._always_writes.get(function, True):
+            self._always_writes[function] = self._has_to_write(invocation, branches)
         if len(self._spans) < _MOST_SURVEYED_CALLS:
             calls = [
                 (Site(function, span.target, span.operation, span.site), span, for_dead_letters)
@@ -101,6 +108,15 @@ class Pursuit:
             ]
             self._spans += calls
             self._most |= Counter(site for site, _, _ in calls)
+
+    def _has_to_write(self, invocation: Invocation, branches: Sequence[Branch]) -> bool:
+        """For a caller that waits, the answer may be the work, and a write only fill a cache."""
+        world = invocation.world
+        if isinstance(world.app.resources.get(invocation.trigger), Api | Function):
+            return False
+        targets = {span.target for span in invocation.spans if span.writes}
+        optional = {one for each in world.ledger.optional for one in fnmatch.filter(targets, each)}
+        return targets != optional and all(map(invocation.attempt.wrote_for, branches))
 
     def _survey(self) -> dict[Site, Calls]:
         for_events = {site for site, _, for_dead_letters in self._spans if not for_dead_letters}

@@ -25,6 +25,7 @@ class Scenario:
     sites: tuple[Site, ...] = ()  # that the faults aim at
     poison: Entry | None = None  # sent ahead of the load
     max_invocations: int | None = None
+    always_writes: tuple[str, ...] = ()  # in place of the drill's own, if any
 
     @property
     def entries(self) -> list[Entry]:
@@ -36,6 +37,7 @@ class Scenario:
             "load": self.entries,
             "faults": list(self.faults) or None,
             "max_invocations": self.max_invocations,
+            **({"always_writes": list(self.always_writes)} if self.always_writes else {}),
         }
 
     def trial(self, plan: Plan) -> Trial:

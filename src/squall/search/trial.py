@@ -49,6 +49,7 @@ class Outcome:
     result: Result
     calls: Mapping[Site, Calls] = field(default_factory=dict)
     first_runs_s: Mapping[str, int] = field(default_factory=dict)  # of functions that got events
+    writers: tuple[str, ...] = ()  # the functions that wrote for each event, with nobody waiting
     circling: tuple[str, ...] = ()  # the functions that still went round when it was stopped
     until_s: int | None = None  # what makes `squall run` end at the same point
 
