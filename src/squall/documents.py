@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import contains
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ MAX_CHARACTERS = 4 * MAX_BYTES  # likewise
 
 _NOWHERE = Location("")
 _MERGE_KEY = "<<"
-_LINES_TO_A_BLOCK = 3  # its key may be followed by a line or two of tags
+_LINES_TO_A_BLOCK = 5  # its key may be followed by a few lines of tags and brackets
 _WORDS = {"": None, "~": None} | {
     spelling: value
     for word, value in (("null", None), ("true", True), ("false", False))
@@ -125,6 +126,10 @@ def first_line_of_block(text: str, key_line: int, lines: Sequence[str]) -> int |
     for line in range(key_line + 1, key_line + 1 + _LINES_TO_A_BLOCK):
         found = lines[line - 1 + start : line + start]
         if [each.strip() for each in found] == written[start : start + 1]:
+            return line
+        # Fn::Join of a list with one line of the text in each item, whose quotes may be escaped.
+        items = [each.replace('\\"', '"') for each in lines[line - 1 : line - 1 + len(written)]]
+        if len(items) == len(written) > 1 and all(map(contains, items, written)):
             return line
     return None
 

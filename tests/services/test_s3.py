@@ -9,6 +9,7 @@ from squall.app import Notification, Rule, Target
 from squall.engine.clock import SECOND
 from squall.engine.faults import Fault
 from squall.services.borrowed import Borrowed
+from tests import support
 from tests.rig import Rig, Scripted, app_of, arn, function
 from tests.services.http_rig import OPEN, Calling, bucket, duplicated, request
 from tests.services.polling_rig import drain, queue
@@ -187,3 +188,17 @@ def test_a_partial_fault_fails_some_deletes():
     assert s3.head_object(Bucket="uploads", Key="a")["ContentLength"]
     with pytest.raises(ClientError, match="404"):
         s3.head_object(Bucket="uploads", Key="b")
+
+
+def test_a_key_that_was_not_decoded_is_named_as_the_cause(tmp_path):
+    code = """
+import boto3
+def handler(event, context):
+    at = event["Records"][0]["s3"]
+    boto3.client("s3").get_object(Bucket=at["bucket"]["name"], Key=at["object"]["key"])
+"""
+    source = {"Bucket": {"Ref": "In"}, "Events": "s3:ObjectCreated:*"}
+    worker = support.function(InlineCode=code, Events={"New": {"Type": "S3", "Properties": source}})
+    template = support.sam(In={"Type": "AWS::S3::Bucket"}, Worker=worker)
+    ran = support.run(tmp_path, template, {"load": {"to": "In", "key": "may fleet.csv"}})
+    assert "URL-encoded" in ran.causes[0].fix

@@ -24,7 +24,7 @@ from squall.drills.worker import Worker
 from squall.engine.clock import SECOND
 from squall.engine.faults import Effect
 from squall.engine.network import Request, Response
-from squall.errors import BadInput, suggest
+from squall.errors import BadInput
 from squall.services.gateway import check_route
 
 R = TypeVar("R", bound=Resource)
@@ -282,5 +282,5 @@ class Simulation:
         choices = {resource.id: resource for resource in self._plan.app.all(kind)}
         if logical_id not in choices:
             cause = f"There is no {kind.__name__.lower()} {logical_id}."
-            raise BadInput(cause, suggest(logical_id, choices))
+            raise BadInput(cause, self._plan.app.suggest(logical_id, choices))
         return choices[logical_id]

@@ -1,6 +1,6 @@
 """A whole application: its resources, and the questions that everyone asks of them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
@@ -9,6 +9,7 @@ from squall.app.access import DELIVERY_ACTIONS, Policy, Sender
 from squall.app.functions import split_qualifier
 from squall.app.resource import DEFAULT_REGION, Resource
 from squall.app.storage import Table
+from squall.errors import suggest
 
 R = TypeVar("R", bound=Resource)
 
@@ -19,6 +20,7 @@ class App:
     name: str = "app"
     other_names: tuple[str, ...] = ()  # of the top stacks after the first
     region: str = DEFAULT_REGION
+    left_out: Mapping[str, str] = field(default_factory=dict)  # by logical id: the false condition
 
     def all(self, kind: type[R]) -> list[R]:
         return [resource for resource in self.resources.values() if isinstance(resource, kind)]
@@ -28,6 +30,12 @@ class App:
         if arn is None:
             return None
         return self._by_arn.get(arn) or self._by_arn.get(split_qualifier(arn)[0])
+
+    def suggest(self, name: str, choices: Iterable[str]) -> str:
+        """Word a remedy for a logical id that is not one of `choices`."""
+        if condition := self.left_out.get(name):
+            return f"It is left out, as the condition {condition} is false with these parameters."
+        return suggest(name, choices)
 
     def owner_of(self, setting: str) -> Resource | None:
         """The resource that a name such as "Worker.Timeout" starts with."""

@@ -14,11 +14,13 @@ def init(
     out: Annotated[
         Path | None, options.option("FILE", "Where to write; by default, drill.yaml beside it.")
     ] = None,
+    parameters: options.Parameters = None,
 ) -> None:
     """Write a first drill for your app, with a placeholder for all that its code asks for.
 
     \b
     squall init && squall run drill.yaml
+    squall init infra/stack.yaml --parameter Stage=prod
     """
     from squall.drills.worker import Worker
 
@@ -37,7 +39,8 @@ def init(
         from squall.report.terminal import line, show
         from squall.words import counted
 
-        first = first_drill(template, out.parent, worker, announce_install)
+        given = options.pairs("--parameter", parameters)
+        first = first_drill(template, out.parent, worker, announce_install, given)
     with replacing(out) as file:
         file.write(first.text.encode())
     drill = read_drill(out)

@@ -13,6 +13,7 @@ from squall.app import split_qualifier
 from squall.app.facts import lambda_, sqs
 from squall.deadletters import arns
 from squall.deadletters.topology import Topology
+from squall.words import duration
 
 _SHARE = 0.5  # of the concurrency; the rest is left for live traffic
 _MOST_PER_S = 100.0
@@ -79,7 +80,7 @@ def _function_pace(arn: str, topology: Topology, cap: int | None = None) -> Pace
     slots = max(1, min(limit, cap or limit))
     longest_s = _longest_run_s(arn, topology)
     run_s = longest_s or function["Timeout"]
-    took = f"has run for up to {run_s:.3g} s" if longest_s else f"may run for {run_s} s"
+    took = f"has run for up to {duration(run_s)}" if longest_s else f"may run for {run_s} s"
     why = f"as {arns.name_of(arn)} has a concurrency of {slots:,} and {took}"
     return _pace(min(slots * _SHARE / run_s, _MOST_PER_S), why, slots * _SHARE)
 

@@ -106,7 +106,10 @@ def poison_record(consumer: Consumer) -> Reason | None:
                 "DestinationConfig.OnFailure.Destination", {"Fn::GetAtt": [queue, "Arn"]}
             ),
         ]
-        fix += " The function's role needs sqs:SendMessage on the queue."
+        fix += (
+            " The function's role needs sqs:SendMessage on the queue, which gets only a pointer to"
+            " the records; a bucket would get them whole."
+        )
     evidence = [
         "The age grew as fast as the clock, so a shard did not move.",
         _errors_seen(consumer),

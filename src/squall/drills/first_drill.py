@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import filterfalse, takewhile
 from pathlib import Path
@@ -25,6 +25,7 @@ _INVOCATIONS_PER_EVENT = 20  # in a trial; a queue would retry a failing event f
 _GIVEN_SECTIONS = {"parameter": "parameters", "secret": "secrets"}
 
 _HEADING = "# A drill: what to send to the app, what goes wrong, and what must still hold.\n"
+_OPENING: tuple[str, ...] = ("template", "parameters")
 _COMMENTS = {
     "given": "What the code reads from the account. A 1 stands where it wants a number.",
     "http": "Third parties that the code calls. Give each the reply that the code expects.",
@@ -42,12 +43,18 @@ class FirstDrill:
 
 
 def first_drill(
-    project: Path, folder: Path, worker: Worker, on_install: Callable[[str], object]
+    project: Path,
+    folder: Path,
+    worker: Worker,
+    on_install: Callable[[str], object],
+    parameters: Mapping[str, str] | None = None,
 ) -> FirstDrill:
     """A commented drill for the template at `project`, to be saved in `folder`."""
     first, *others = find_templates(project)
     place = project if others else first  # so that the drill takes up stacks that are added later
     document: dict[str, Any] = {"template": os.path.relpath(place.resolve(), folder.resolve())}
+    if parameters:
+        document["parameters"] = dict(parameters)
     app = app_of(drill_from(document, folder), {})
     load = first_load(app, project if project.is_dir() else project.parent)
     draft = _Draft(document, app)
@@ -174,7 +181,7 @@ def _first_attempts_of_failed_events(result: Result) -> list[Attempt]:
 
 
 def _commented(document: dict[str, Any], app: App) -> str:
-    sections = [_HEADING + as_yaml({"template": document["template"]})]
+    sections = [_HEADING + as_yaml({key: document[key] for key in _OPENING if key in document})]
     for key, comment in _COMMENTS.items():
         if document.get(key):
             sections.append(f"# {comment}\n{as_yaml({key: document[key]}, roomy=key == 'given')}")

@@ -34,21 +34,25 @@ def check_names(drill: Drill, app: App) -> None:
     for fault in drill.faults:
         check_fault(fault, drill, app)
     for name, options in drill.functions.items():
-        _require(name, functions, "function", options.written)
+        _require(app, name, functions, "function", options.written)
     for name in drill.given.items:
-        _require(name, _ids(app, Table), "table", drill.written.at("given").at("items").at(name))
+        _require(
+            app, name, _ids(app, Table), "table", drill.written.at("given").at("items").at(name)
+        )
     for reader in drill.readers:
         streams = [*_ids(app, Stream), *(table.id for table in app.all(Table) if table.stream_arn)]
-        _require(reader.stream, streams, "stream", reader.written.at("stream"))
+        _require(app, reader.stream, streams, "stream", reader.written.at("stream"))
     for target in drill.optional:
         _check_target(target, drill, app)
+    for listed in drill.always_writes:
+        _require(app, listed.text(), functions, "function", listed)
 
 
 def check_load(load: Load, app: App) -> None:
     written, receiver = load.written, app.resources.get(load.to)
     if receiver is None or type(receiver) not in RECEIVERS:
         cause = f"There is no bus, queue, topic, stream, bucket, table, API or function {load.to}."
-        raise written.at("to").refuse(cause, suggest(load.to, _ids(app, *RECEIVERS)))
+        raise written.at("to").refuse(cause, app.suggest(load.to, _ids(app, *RECEIVERS)))
     kind, keys = RECEIVERS[type(receiver)]
     if isinstance(receiver, Function) and "route" in written.raw:
         cause = f"{load.to} is a function, so it takes no `route`."
@@ -71,7 +75,7 @@ def check_load(load: Load, app: App) -> None:
 def check_fault(planned: PlannedFault, drill: Drill, app: App) -> None:
     _check_target(planned.written.at("target"), drill, app)
     if planned.fault.caller is not None:
-        _require(planned.fault.caller, app.resources, "resource", planned.written.at("from"))
+        _require(app, planned.fault.caller, app.resources, "resource", planned.written.at("from"))
 
 
 def is_url(target: str) -> bool:
@@ -103,7 +107,9 @@ def _check_target(written: Value, drill: Drill, app: App) -> None:
     if target not in aws_services() and target not in _OTHER_SERVICES:
         raise written.refuse(
             f"{target} is not a resource of the app, an AWS service, a URL or a fake.",
-            suggest(target, [*names, *(name for name in aws_services() if name == target.lower())]),
+            app.suggest(
+                target, [*names, *(name for name in aws_services() if name == target.lower())]
+            ),
         )
 
 
@@ -124,6 +130,6 @@ def _ids(app: App, *kinds: type[Resource]) -> list[str]:
     return [resource.id for resource in app.resources.values() if isinstance(resource, kinds)]
 
 
-def _require(name: str, choices: Collection[str], kind: str, written: Value) -> None:
+def _require(app: App, name: str, choices: Collection[str], kind: str, written: Value) -> None:
     if name not in choices:
-        raise written.refuse(f"There is no {kind} {name}.", suggest(name, choices))
+        raise written.refuse(f"There is no {kind} {name}.", app.suggest(name, choices))

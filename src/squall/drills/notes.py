@@ -17,6 +17,7 @@ from squall.app import (
 from squall.drills.placeholders import unfilled
 from squall.drills.plan import Plan, why_no_code
 from squall.drills.result import Result
+from squall.drills.rights import forbidden_calls
 from squall.engine.notes import Note
 from squall.words import counted
 
@@ -27,6 +28,7 @@ def notes_on(plan: Plan, result: Result) -> Iterator[Note]:
     if blanks := unfilled(plan.drill.written):
         text = f"The drill still has a placeholder for {', '.join(each.name for each in blanks)}."
         yield Note("placeholder", text, "", blanks[0].location)
+    yield from forbidden_calls(plan.app, result)
     yield from _stand_ins(plan)
     yield from _unmodelled(plan)
     yield from _unknown_values(plan, result)
@@ -114,7 +116,7 @@ def _missed(plan: Plan, result: Result) -> Iterator[Note]:
         text = f"The run ended with {counted(unsent, 'event')} of the load not yet sent."
         yield Note("load-unsent", text, "Give the drill a later `until`.")
     if result.sent and result.fates["filtered"] == result.sent:
-        fix = "Check the load's source, detail_type, attributes and body against the patterns."
+        fix = "Check the load's source, detail_type, key, attributes and body against the filters."
         yield Note("all-filtered", "No event matched any rule, subscription or filter.", fix)
 
 

@@ -8,7 +8,7 @@ from types import MappingProxyType
 from typing import Any
 
 from squall.app import App, Resource
-from squall.errors import BadInput, Location, suggest
+from squall.errors import BadInput, Location
 from squall.templates.deployment import Deployment, Given
 from squall.templates.project import find_templates
 from squall.templates.readers import (
@@ -67,7 +67,7 @@ def load_app(
         cause = "Values depend on each other in a circle, or through too many steps."
         raise BadInput(cause, "Break the chain.", Location(str(paths[0]))) from None
     for change in deployment.changes:
-        _check(change, deployment)
+        _check(change, deployment, app)
     return app
 
 
@@ -91,11 +91,22 @@ def _load(
             resources[name] = replace(found[name], external=True) if is_outside else found[name]
     name, *other_names = deployment.names
     region = deployment.region.name
-    app = App(resources=resources, name=name, other_names=tuple(other_names), region=region)
+    left_out = {
+        stack.qualified(local_id): str(condition)
+        for stack in deployment.stacks
+        for local_id, condition in stack.absent.items()
+    }
+    app = App(
+        resources=resources,
+        name=name,
+        other_names=tuple(other_names),
+        region=region,
+        left_out=left_out,
+    )
     return app, deployment
 
 
-def _check(change: Change, deployment: Deployment) -> None:
+def _check(change: Change, deployment: Deployment, app: App) -> None:
     location = change.setting.location
     if not change.takers:
         ids = [resource.id for resource in deployment.resources()]
@@ -103,7 +114,7 @@ def _check(change: Change, deployment: Deployment) -> None:
         stacks = {name.rpartition(".")[0] for name in ids}
         starts = list(accumulate(change.keys, "{}.{}".format))
         name = next((start for start in starts if start not in stacks), change.setting.name)
-        raise BadInput(f"There is no resource {name}.", suggest(name, ids), location)
+        raise BadInput(f"There is no resource {name}.", app.suggest(name, ids), location)
     names = [stack.qualified(".".join((name, *keys))) for stack, name, keys in change.takers]
     if len(set(names)) > 1:
         cause = f"{change.setting.name} fits more than one stack."

@@ -3,8 +3,10 @@
 import re
 import shlex
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,8 @@ from squall.templates.values import as_dict, as_list, as_name, as_text, dig, tex
 _USUAL_NAMES = ("template.yaml", "template.yml", "template.json", "serverless.template")
 _PACKAGED = "cloudformation-template-update-stack.json"
 _KNOWN_TRANSFORMS = ("AWS::Serverless-", "AWS::LanguageExtensions", "AWS::SecretsManager-")
+_RESOURCES = re.compile(r"""^\W{0,8}Resources"?\s?:""", re.MULTILINE)
+_MOST_LOOKED_AT, _MOST_NAMED = 100, 5
 _PACKAGE_FIRST = "Run `serverless package`, then use the folder .serverless."
 
 
@@ -37,8 +41,23 @@ def find_templates(folder: Path) -> list[Path]:
         remedy = "Run `cdk synth` first."
     elif any(folder.glob("serverless.*")):
         remedy = _PACKAGE_FIRST
+    elif likely := ", ".join(map(str, islice(_likely_templates(folder), _MOST_NAMED))):
+        remedy = f"Name the file, such as {likely}."
     cause = "There is no template here." if folder.is_dir() else "There is no such file or folder."
     raise BadInput(cause, remedy, Location(str(folder)))
+
+
+def _likely_templates(folder: Path) -> Iterator[Path]:
+    """Plain CloudFormation goes by any name, and often sits a folder down."""
+    files = chain.from_iterable(
+        sorted(folder.glob(f"{place}*.{suffix}"))
+        for place in ("", "[!.]*/")
+        for suffix in ("yaml", "yml", "json", "template")
+    )
+    for path in islice(files, _MOST_LOOKED_AT):
+        with suppress(BadInput):
+            if _RESOURCES.search(read_text(path)):
+                yield path
 
 
 def find_template(folder: Path) -> Path:

@@ -1,4 +1,4 @@
-"""What AWS's managed policies allow, as far as it bears on moving events. All are on any resource.
+"""What AWS's managed policies allow, on any resource, and what the calls that move events need.
 
 Source: https://docs.aws.amazon.com/aws-managed-policy/latest/reference/policy-list.html
 """
@@ -44,4 +44,24 @@ MANAGED_POLICY_ACTIONS: dict[str, tuple[str, ...]] = {
     "AWSXRayDaemonWriteAccess": _TRACES,
     "AWSXrayWriteOnlyAccess": _TRACES,
     "CloudWatchLambdaInsightsExecutionRolePolicy": _LOGS,
+}
+
+_NAMED_ALIKE = {
+    "dynamodb": (
+        "BatchGetItem", "BatchWriteItem", "DeleteItem", "GetItem", "PutItem", "Query", "Scan",
+        "UpdateItem",
+    ),
+    "events": ("PutEvents",),
+    "kinesis": ("PutRecord", "PutRecords"),
+    "s3": ("DeleteObject", "GetObject", "PutObject"),
+    "sns": ("Publish",),
+    "sqs": ("DeleteMessage", "ReceiveMessage", "SendMessage"),
+}  # fmt: skip
+
+# The action that a call needs, by the service in its target's ARN and its operation.
+CALL_ACTIONS = {
+    **{(name, each): f"{name}:{each}" for name, calls in _NAMED_ALIKE.items() for each in calls},
+    ("sns", "PublishBatch"): "sns:Publish",
+    ("sqs", "DeleteMessageBatch"): "sqs:DeleteMessage",
+    ("sqs", "SendMessageBatch"): "sqs:SendMessage",
 }

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
+from urllib.parse import unquote_plus
 
 from squall.app import Bucket
 from squall.app.facts import s3
@@ -96,8 +97,7 @@ class S3(MotoService):
             response = self.ask_moto(call.params["Request"], operation)
         except AwsError as error:
             if error.status == 404 and operation in ("GetObject", "HeadObject"):
-                error.remedy = "If the object should be there, add it under `given.objects`."
-                call.exchange.span.missed = {"Key": key}
+                self._explain_miss(call, error)
             raise
         if operation in _CREATIONS:
             self._announce(call, 0, _created(operation, self._store.get_object(name, key)))
@@ -126,6 +126,14 @@ class S3(MotoService):
     def _bucket(self, name: str) -> Bucket | None:
         resource = self.world.app.resources.get(self._ids.get(name, ""))
         return resource if isinstance(resource, Bucket) else None
+
+    def _explain_miss(self, call: Call, error: AwsError) -> None:
+        name, key = call.params["Bucket"], call.params["Key"]
+        if unquote_plus(key) != key and self._exists(name, unquote_plus(key)):
+            error.remedy = "A notification's key is URL-encoded: decode it, with + as a space."
+        else:
+            error.remedy = "If the object should be there, add it under `given.objects`."
+            call.exchange.span.missed = {"Key": key}
 
     def _exists(self, name: str, key: str) -> bool:
         return name in self._store.buckets and key in self._store.buckets[name].keys
