@@ -30,7 +30,7 @@ class Dispatcher:
             result = self._operate(call, self._strike(call) if self._world.faults else None)
         except AwsError as error:
             span.operation = span.operation or error.operation or exchange.request.method
-            self._answer(call, error)
+            self._answer(call, error.with_traceback(None))  # a cycle, with a whole stack in it
         else:
             if result is not None:
                 self._answer(call, result)

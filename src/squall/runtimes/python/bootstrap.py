@@ -101,6 +101,8 @@ def call_handler(handler: Callable[..., Any], invocation: Invocation) -> str:
     except (ValueError, RecursionError) as error:
         raise RuntimeFault("UnmarshalError", f"Unable to unmarshal input: {error}") from None
     response = handler(event, LambdaContext(invocation))
+    if response is None:
+        return "null"
     try:
         if isinstance(response, bytes):
             return _as_json(response.decode(errors="replace"))

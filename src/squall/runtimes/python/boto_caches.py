@@ -4,7 +4,7 @@ import copy
 import sys
 import time
 from collections.abc import Callable, Iterator, MutableMapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from squall.runtimes.python.patching import adapts, around
@@ -129,7 +129,10 @@ def _emit_directly(hooks: Any) -> None:
         handlers = emitter._lookup_cache.get(event_name) if type(emitter) is plain else None
         if handlers is None:  # for the first time, or known by another name
             return original(self, event_name, **kwargs)
-        return [(handler, handler(event_name=event_name, **kwargs)) for handler in handlers]
+        if not handlers:
+            return []
+        kwargs["event_name"] = event_name
+        return [(handler, handler(**kwargs)) for handler in handlers]
 
     plain = hooks.HierarchicalEmitter
     hooks.EventAliaser.emit = emit
@@ -145,6 +148,16 @@ def _skip_checks_on_success(standard: Any) -> None:
         return (not succeeded or "Error" in context.parsed_response) and original(self, context)
 
     standard.StandardRetryConditions.is_retryable = is_retryable
+
+
+@adapts("botocore.parsers")
+def _keep_parsers(parsers: Any) -> None:
+    """They have no state, and each is a cycle for the collector."""
+    factory = parsers.ResponseParserFactory
+    original, plain = factory.create_parser, cache(factory().create_parser)
+    factory.create_parser = lambda self, name: (
+        original(self, name) if self._defaults else plain(name)
+    )
 
 
 @adapts("botocore.model")
@@ -201,7 +214,7 @@ def _sign_without_hashing(auth: Any) -> None:
         if credentials is None or type(self) is not auth.SigV4Auth:  # S3's, or for a URL
             original(self, request)
             return
-        now = request.context["timestamp"] = time.strftime("%Y%m%dT%H%M%SZ")
+        now = request.context["timestamp"] = _stamp(int(time.time()))
         scope = f"{credentials.access_key}/{now[:8]}/{self._region_name}/{self._service_name}"
         headers = request.headers
         if "Authorization" in headers:
@@ -212,6 +225,11 @@ def _sign_without_hashing(auth: Any) -> None:
         headers["Authorization"] = f"AWS4-HMAC-SHA256 Credential={scope}/aws4_request, {_SIGNED}"
 
     auth.SigV4Auth.add_auth = add_auth
+
+
+@lru_cache(maxsize=1)
+def _stamp(second: int) -> str:
+    return time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(second))
 
 
 class _Headers(MutableMapping[str, Any]):

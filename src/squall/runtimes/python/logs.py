@@ -103,7 +103,8 @@ class _LibraryLogger(logging.Logger):
     def isEnabledFor(self, level: int) -> bool:  # noqa: N802
         known = _root._cache  # logging empties this whenever a level changes
         if (self, level) not in known:
-            known[self, level] = _get_logger(self.name).isEnabledFor(level)
+            logger = _get_logger(self.name) if _root.manager.loggerDict else _root
+            known[self, level] = logger.isEnabledFor(level)
         return bool(known[self, level])
 
     def debug(self, msg: object, *args: Any, **kwargs: Any) -> None:

@@ -15,12 +15,13 @@ import importlib
 import os
 import sys
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import spec_from_file_location
 from itertools import islice
 from types import CodeType, ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from squall.runtimes.python import shared_state
 from squall.runtimes.python.cells import attributes_of
@@ -31,6 +32,8 @@ from squall.runtimes.python.survey import is_third_party, plain_functools
 
 if TYPE_CHECKING:
     from squall.runtimes.python.life import Life
+
+Spec: TypeAlias = ModuleSpec | None
 
 _bootstrap: Any = sys.modules["_frozen_importlib"]
 _load_unlocked = _bootstrap._load_unlocked
@@ -180,6 +183,7 @@ def install() -> None:
     per_life(builtins, "__import__", lambda life: _import_and_use)
     around(_bootstrap, "_gcd_import")(lambda original, *args: _used(original(*args)))
     _bootstrap._load_unlocked = _load
+    around(_bootstrap, "_find_spec")(_find_once)
     per_life(sys, "path", lambda life: [*life.process.program.bundle.paths, *_host_paths])
     per_life(sys, "dont_write_bytecode", lambda life: True)
 
@@ -221,6 +225,19 @@ def _used(module: ModuleType) -> ModuleType:
 
 def _is_private(module_globals: dict[str, Any]) -> bool:
     return type(module_globals.get("__loader__")) is _PrivateLoader
+
+
+def _find_once(find: Callable[..., Spec], name: str, path: Any, target: Any = None) -> Spec:
+    """Each cold start looks for the same modules, in folders that cannot change."""
+    if current.life is None or current.importing or target is not None:
+        return find(name, path, target)
+    known, key = current.life.process.program.files, (name, *(sys.path if path is None else path))
+    if file := known.get(key):
+        return spec_from_file_location(name, file)
+    spec = find(name, path, target)
+    if spec and spec.origin and type(spec.loader) is SourceFileLoader:
+        known[key] = spec.origin
+    return spec
 
 
 def _load(spec: ModuleSpec) -> ModuleType:

@@ -40,6 +40,7 @@ class Program:
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
         self.sources: dict[str, CodeType] = {}  # the app's own files, as read in this run
+        self.files: dict[tuple[str, ...], str] = {}  # by module, and the folders searched for it
         self.shelf = SHELVES.setdefault(bundle.packages, {})
         self._stateful = _code_for(bundle.packages)
         # In ticks of CPU time: what a line that has spun is allowed, and what lines have needed.
