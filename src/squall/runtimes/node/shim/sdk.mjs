@@ -4,7 +4,7 @@
 // SDK does, so plain JSON calls skip both. Retries, validation and errors are still the SDK's own.
 
 import { Call, callSite, noteSend } from "./calls.mjs";
-import { site } from "./sites.mjs";
+import { siteOfCall } from "./sites.mjs";
 
 const TIMEOUTS = ["requestTimeout", "socketTimeout", "defaultSocketTimeout"];
 const adapted = new WeakSet();
@@ -32,8 +32,8 @@ function around(kind, name, wrapper) {
 }
 
 /** A `send` that is returned, not awaited, is on no stack by the time that its request is made. */
-function send(_, proceed) {
-  const where = site();
+function send(client, proceed) {
+  const where = siteOfCall(client.send);
   const result = proceed(); // undefined, if it was given a callback
   return result?.finally(noteSend(where));
 }
@@ -68,13 +68,14 @@ function exchange({ method, hostname, port, path, headers, body }, where) {
     typeof body === "string"
       ? Buffer.from(body)
       : Buffer.from(body.buffer, body.byteOffset, body.byteLength);
-  const lowered = Object.entries(headers).map(([name, value]) => [name.toLowerCase(), `${value}`]);
+  const lowered = {};
+  for (const name in headers) lowered[name.toLowerCase()] = `${headers[name]}`;
   const request = {
     method,
     scheme: "https",
     host: port ? `${hostname}:${port}` : hostname,
     path,
-    headers: Object.fromEntries(lowered),
+    headers: lowered,
     body: bytes.latin1Slice(),
   };
   return new Promise((resolve, reject) => {

@@ -9,11 +9,11 @@ const FRAME = /^\s+at (?:async )?(?:.*? \()?((?:file:\/\/)?\/.*):(\d+):(\d+)\)?$
 const framesOf = (_, frames) => frames;
 
 /** The frames below the running call of `caller`. */
-export function framesBelow(caller) {
+export function framesBelow(caller, most = MOST_FRAMES) {
   const { prepareStackTrace, stackTraceLimit } = Error;
   const holder = {};
   Error.prepareStackTrace = framesOf;
-  Error.stackTraceLimit = MOST_FRAMES;
+  Error.stackTraceLimit = most;
   Error.captureStackTrace(holder, caller);
   const frames = holder.stack;
   Error.prepareStackTrace = prepareStackTrace;
@@ -22,8 +22,13 @@ export function framesBelow(caller) {
 }
 
 /** The innermost line that is running, or waiting for what is running. */
-export function site() {
-  for (const frame of framesBelow(site)) {
+export const site = () => firstOwn(framesBelow(site));
+
+/** The same, and quicker when the app itself called `called`. */
+export const siteOfCall = (called) => firstOwn(framesBelow(called, 1)) ?? site();
+
+function firstOwn(frames) {
+  for (const frame of frames) {
     const name = frame.getFileName();
     if (!name || isLibrary(name)) continue;
     const found = locate(name, frame.getLineNumber(), frame.getColumnNumber());
