@@ -9,6 +9,7 @@ This module imports little, so that a worker can start before the caller loads a
 
 import os
 import re
+import select
 import shutil
 import signal
 import site
@@ -141,6 +142,10 @@ class Worker:
             self._child.end()
             raise
 
+    def answers_within(self, timeout_s: float) -> bool:
+        """Whether `collect` would now return at once."""
+        return bool(self._child.answers.poll(timeout_s * 1000))
+
     def fileno(self) -> int:
         return self._child.connection.fileno()
 
@@ -180,7 +185,7 @@ class Worker:
         child, patience = self._child, self._patience_s / _PROD_EVERY_S
         pulses, progress = 0, Progress()
         silent = stalled = 0
-        while not child.connection.poll(_PROD_EVERY_S):
+        while not self.answers_within(_PROD_EVERY_S):
             before = pulses, progress
             pulses, progress = child.pulse()
             silent = silent + 1 if pulses and pulses == before[0] else 0
@@ -206,6 +211,8 @@ class _Child:
 
     def _start(self, keep_network: bool) -> None:
         self.connection, theirs = Pipe()
+        self.answers = select.poll()  # the connection's own `poll` makes a selector each time
+        self.answers.register(self.connection, select.POLLIN)
         (self.scratch / PULSE_FILE).write_bytes(bytes(PULSE.size))
         command = [sys.executable, "-P", "-m", "squall.drills.child", str(theirs.fileno())]
         with theirs, (self.scratch / STDERR_FILE).open("wb") as stderr:

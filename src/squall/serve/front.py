@@ -66,8 +66,8 @@ class Front:
         except EOFError:
             return Response(400)
         request.body = body or b""
-        hung_up = asyncio.ensure_future(receive())  # it also ends once the reply has been sent
-        response = await self._link.ask(request, body is None, hung_up)
+        # Now that the body is read, `receive` ends on a hang-up, or once the reply has been sent.
+        response = await self._link.ask(request, body is None, receive)
         return response or json_response(503, {"message": "Squall is stopping."})
 
     async def _page(self, content_type: str, render: Callable[[Result], str]) -> Response:

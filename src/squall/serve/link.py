@@ -6,7 +6,7 @@ that have come since the last, and brings back all the replies that have fallen 
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import count
@@ -21,6 +21,7 @@ from squall.engine.notes import Need, Note
 from squall.serve import desk
 from squall.serve.turns import Arrival, Turn
 
+_USUAL_CALL_S = 0.001  # to block for this long costs less than a turn of the event loop
 _QUICK_CALL_S = 0.2  # a call that takes longer is left to the worker's watchdog, on a thread
 
 
@@ -36,6 +37,7 @@ class Link:
         self._arrivals: list[Arrival] = []
         self._left: list[int] = []
         self._waiting: dict[int, asyncio.Future[Response | None]] = {}
+        self._unwatched: dict[int, Callable[[], Awaitable[object]]] = {}
         self._has_work = asyncio.Event()
         self._line = asyncio.Lock()
         self._is_closed = False
@@ -45,16 +47,16 @@ class Link:
         return self._start + timedelta(microseconds=self._reached)
 
     async def ask(
-        self, request: Request, is_oversized: bool, hung_up: "asyncio.Future[Any]"
+        self, request: Request, is_oversized: bool, hang_up: Callable[[], Awaitable[object]]
     ) -> Response | None:
-        """None if the client hangs up first, or the server stops."""
+        """None if the client hangs up first, which ends `hang_up`, or the server stops."""
         if self._is_closed:
             return None
         number = next(self._numbers)
         reply = self._waiting[number] = asyncio.Future[Response | None]()
         self._arrivals.append(Arrival(number, request, is_oversized))
         self._has_work.set()
-        hung_up.add_done_callback(lambda _: self._give_up(number))
+        self._unwatched[number] = hang_up
         return await reply
 
     async def result(self) -> Result:
@@ -86,6 +88,8 @@ class Link:
             for number, response in turn.replies:
                 if reply := self._waiting.pop(number, None):
                     reply.set_result(response)
+            for arrival in arrivals:
+                self._watch(arrival.number)
             if turn.remarks:
                 on_remarks(turn.remarks)
             if turn.next_due is None:
@@ -100,6 +104,12 @@ class Link:
     def _now(self) -> int:
         return round((time.monotonic() - self._zero_s) * self._us_per_s)
 
+    def _watch(self, number: int) -> None:
+        """Only a request that outlasts its first turn is worth a task to see it hang up."""
+        hang_up = self._unwatched.pop(number)
+        if number in self._waiting:
+            asyncio.ensure_future(hang_up()).add_done_callback(lambda _: self._give_up(number))
+
     def _give_up(self, number: int) -> None:
         if reply := self._waiting.pop(number, None):
             reply.set_result(None)
@@ -108,22 +118,26 @@ class Link:
 
     async def _call(self, function: Callable[..., Any], *arguments: object) -> Any:
         """Call a function of the desk's, with the time that the clock should have reached."""
-        loop, worker = asyncio.get_running_loop(), self._worker
+        worker = self._worker
         async with self._line:
             worker.submit(function, self._now(), *arguments)
-            is_answered, descriptor = loop.create_future(), worker.fileno()
-
-            def end_wait(answer: bool) -> None:
-                with suppress(asyncio.InvalidStateError):
-                    is_answered.set_result(answer)
-
-            loop.add_reader(descriptor, end_wait, True)
-            alarm = loop.call_later(_QUICK_CALL_S, end_wait, False)
-            try:
-                await is_answered
-            finally:
-                alarm.cancel()
-                loop.remove_reader(descriptor)
-            if is_answered.result():
+            if worker.answers_within(_USUAL_CALL_S) or await _is_readable_soon(worker.fileno()):
                 return worker.collect()
             return await asyncio.to_thread(worker.collect)
+
+
+async def _is_readable_soon(descriptor: int) -> bool:
+    loop = asyncio.get_running_loop()
+    is_readable: asyncio.Future[bool] = loop.create_future()
+
+    def end_wait(answer: bool) -> None:
+        with suppress(asyncio.InvalidStateError):
+            is_readable.set_result(answer)
+
+    loop.add_reader(descriptor, end_wait, True)
+    alarm = loop.call_later(_QUICK_CALL_S, end_wait, False)
+    try:
+        return await is_readable
+    finally:
+        alarm.cancel()
+        loop.remove_reader(descriptor)
