@@ -201,7 +201,7 @@ def test_what_one_environment_patches_no_other_sees(tmp_path):
         assert printed(invoke(tmp_path, source, count=2)) == ["1 False False", "patched"] * 2
 
 
-def test_powertools_works_unmodified_with_a_copy_for_each_environment(tmp_path):
+def test_powertools_works_unmodified_with_its_own_state_in_each_environment(tmp_path):
     source = """
         import time
         from aws_lambda_powertools import Logger, Metrics, Tracer

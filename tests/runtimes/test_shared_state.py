@@ -7,7 +7,7 @@ import pytest
 from squall.drills.opening import open_drill
 from squall.drills.plan import Options, make_plan
 from squall.drills.worker import Worker
-from tests.runtimes.handlers import attempts, invoke, outcomes, printed
+from tests.runtimes.handlers import attempts, invoke, outcomes, printed, printed_json
 from tests.runtimes.test_dependencies import SITE_PACKAGES
 
 # Each is a package whose `bump()` counts 1, 2, 3 and so on.
@@ -123,13 +123,40 @@ def test_what_a_late_import_registers_is_there_for_all(tmp_path):
         assert printed(ran) == ["0 late 0 late", "1 late 1 late"]
 
 
-def test_a_package_that_is_built_on_powertools_has_its_environments_copy(tmp_path):
+def test_a_package_that_imports_a_private_one_has_its_environments_copy(tmp_path):
     source = """
-        import aws_lambda_powertools, toolkit
-        def handler(event, context): print(toolkit.Logger is aws_lambda_powertools.Logger)
+        import squall.guard, toolkit
+        def handler(event, context): print(toolkit.guard is squall.guard)
     """
-    files = installed("toolkit", __init__="from aws_lambda_powertools import Logger")
+    files = installed("toolkit", __init__="from squall import guard")
     assert printed(invoke(tmp_path, source, count=2, files=files)) == ["True"] * 2
+
+
+def test_a_package_that_makes_a_logger_on_import_logs_in_its_own_format(tmp_path):
+    source = "import telemetry\ndef handler(event, context): telemetry.logger.info('hello')"
+    package = "import aws_lambda_powertools as tools\nlogger = tools.Logger('shop')"
+    ran = invoke(tmp_path, source, count=2, files=installed("telemetry", __init__=package))
+    assert [(line["service"], line["message"]) for line in printed_json(ran)] == [
+        ("shop", "hello")
+    ] * 2
+
+
+@pytest.mark.parametrize(("variables", "is_heard"), [({}, False), ({"POWERTOOLS_DEBUG": 1}, True)])
+def test_powertools_keeps_quiet_in_every_environment_unless_asked(tmp_path, variables, is_heard):
+    source = """
+        import logging
+        from aws_lambda_powertools import Metrics
+        logging.getLogger().setLevel("DEBUG")
+        def handler(event, context): Metrics().add_metric("Orders", "Count", 1)
+    """
+    with Worker() as worker:
+        invoke(tmp_path, "def handler(event, context): pass", Environment={"Variables": variables})
+        (tmp_path / "src/app.py").write_text(dedent(source))
+        plan = make_plan(
+            open_drill(tmp_path / "drill.yaml", {"load": {"to": "Worker", "count": 2}})
+        )
+        stories = worker.run(plan, Options(explain=(0, 1))).explained
+    assert ["Adding metric" in repr(story) for story in stories] == [is_heard] * 2
 
 
 def test_a_call_is_the_apps_even_from_a_package_that_is_imported_afresh(tmp_path):

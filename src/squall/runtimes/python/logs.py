@@ -7,11 +7,13 @@ import sys
 import time
 import traceback
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 from weakref import WeakValueDictionary
 
 from squall.engine.invocation import MAX_LOG_CHARACTERS
 from squall.runtimes.python.life import Life
+from squall.runtimes.python.modules import refuse_to_share
 from squall.runtimes.python.patching import per_life, replace
 from squall.runtimes.python.state import current
 
@@ -19,6 +21,7 @@ _TEXT = "[%(levelname)s]\t%(asctime)s.%(msecs)03dZ\t%(aws_request_id)s\t%(messag
 _RECORD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "aws_request_id"}
 _get_logger = logging.getLogger
 _root: Any = logging.root
+_on_import: dict[str, logging.Logger] = {}  # as shared modules set them up
 
 
 def write(text: str) -> None:
@@ -103,8 +106,8 @@ class _LibraryLogger(logging.Logger):
     def isEnabledFor(self, level: int) -> bool:  # noqa: N802
         known = _root._cache  # logging empties this whenever a level changes
         if (self, level) not in known:
-            logger = _get_logger(self.name) if _root.manager.loggerDict else _root
-            known[self, level] = logger.isEnabledFor(level)
+            is_plain = not (_root.manager.loggerDict or _set_up_on_import(self.name))
+            known[self, level] = (_root if is_plain else _own_logger(self.name)).isEnabledFor(level)
         return bool(known[self, level])
 
     def debug(self, msg: object, *args: Any, **kwargs: Any) -> None:
@@ -112,10 +115,15 @@ class _LibraryLogger(logging.Logger):
         if _root._cache.get(self) is not False:
             enabled = _root._cache[self] = self.isEnabledFor(logging.DEBUG)
             if enabled:
-                _get_logger(self.name).debug(msg, *args, **{"stacklevel": 2, **kwargs})
+                _own_logger(self.name).debug(msg, *args, **{"stacklevel": 2, **kwargs})
+
+    def addHandler(self, hdlr: logging.Handler) -> None:  # noqa: N802
+        if current.importing and type(hdlr) is not logging.NullHandler:
+            refuse_to_share()  # it writes to one life's stream, or in one function's format
+        super().addHandler(hdlr)
 
     def handle(self, record: logging.LogRecord) -> None:
-        _get_logger(self.name).handle(record)
+        _own_logger(self.name).handle(record)
 
 
 def install() -> None:
@@ -156,4 +164,24 @@ def _add_request_id(record: logging.LogRecord) -> bool:
 
 
 def _logger_named(name: str | None = None) -> logging.Logger:
-    return _LibraryLogger(name) if name and current.importing else _get_logger(name)
+    if not name:
+        return _get_logger(name)
+    if current.importing:
+        return _on_import.get(name) or _on_import.setdefault(name, _LibraryLogger(name))
+    return _own_logger(name)
+
+
+def _own_logger(name: str) -> logging.Logger:
+    """The running life's, with the level or the silence that a package gave it on import."""
+    for model in _set_up_on_import(name):
+        if not isinstance(_root.manager.loggerDict.get(model.name), logging.Logger):
+            logger = _get_logger(model.name)
+            logger.setLevel(model.level)
+            logger.propagate, logger.handlers = model.propagate, [*model.handlers]
+    return _get_logger(name)
+
+
+def _set_up_on_import(name: str) -> list[logging.Logger]:
+    lineage = accumulate(str(name).split("."), "{}.{}".format)
+    models = filter(None, map(_on_import.get, lineage))
+    return [model for model in models if model.level or not model.propagate]

@@ -138,7 +138,7 @@ def _is_copying() -> bool:
 
 def refuse_to_share() -> None:
     """The packages that are being imported depend on their environment, so each needs its own."""
-    if packages := _if_repeatable({_top(name) for name in _under_way}):
+    if _telling and (packages := _if_repeatable({_top(name) for name in _under_way})):
         raise _Unshareable(packages)
 
 
@@ -242,7 +242,7 @@ def _find_once(find: Callable[..., Spec], name: str, path: Any, target: Any = No
 
 def _load(spec: ModuleSpec) -> ModuleType:
     life, top = current.life, _top(spec.name)
-    if _telling and _is_in_third_party() and (top in STATEFUL or top in _found_stateful):
+    if _is_in_third_party() and (top in STATEFUL or top in _found_stateful):
         refuse_to_share()
     if life is None:
         return _load_shared(spec)

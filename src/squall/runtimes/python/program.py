@@ -13,13 +13,19 @@ from squall.runtimes.packages import Package
 from squall.runtimes.python import shared_state
 from squall.runtimes.python.monkeypatches import compile_watched
 
-# Libraries that keep state in their globals, so that each life needs a copy. Others are shared.
+# Libraries that set up logging or patch others on import, so that each life needs a copy.
 STATEFUL = frozenset(
     {
-        "aws_embedded_metrics", "aws_lambda_powertools", "circuitbreaker", "django", "loguru",
-        "sentry_sdk", "squall", "structlog",
+        "aws_embedded_metrics",
+        "circuitbreaker",
+        "django",
+        "loguru",
+        "sentry_sdk",
+        "squall",
+        "structlog",
     }
-)  # fmt: skip
+)
+POWERTOOLS = "aws_lambda_powertools"  # private only if it has to be, as for POWERTOOLS_DEBUG
 # Lambda's own start-up has imported these, so a file of the same name does not shadow them.
 _PRELOADED = frozenset(
     {
@@ -66,7 +72,7 @@ class Program:
 
     def code_of(self, name: str, file: str, is_library: bool) -> CodeType:
         """Today's source, whatever bytecode lies beside it. A library's lines get no blame."""
-        if name.partition(".")[0] in STATEFUL:
+        if name.partition(".")[0] in (*STATEFUL, POWERTOOLS):
             if file not in self._stateful:
                 code = SourceFileLoader(name, file).get_code(name)
                 assert code is not None

@@ -122,7 +122,7 @@ class Survey:
             for name, module in list(sys.modules.items())
             if type(module) is ModuleType and not is_third_party(name)
         ]
-        return {id(each) for space in spaces for each in (space, *space.values())}
+        return set(map(id, itertools.chain(spaces, *map(dict.values, spaces))))
 
 
 def is_atom(thing: object) -> bool:
