@@ -355,6 +355,8 @@ def _feed_yaml(text: str, builder: _Builder) -> None:
         builder.move_to(text.encode().count(b"\n", 0, error.position) + 1)
         cause = f"This is not valid YAML: {error.reason}."
         raise BadInput(cause, "Remove the character.", builder.here) from None
+    except UnicodeEncodeError:  # a command's argument can hold any bytes
+        raise BadInput("This is not UTF-8 text.", "Write it in UTF-8.", builder.here) from None
 
 
 def _typed(text: str) -> Any:

@@ -1,5 +1,6 @@
 """Fates and counts in cases where a plain reading of the calls would be wrong."""
 
+import json
 from textwrap import dedent, indent
 
 import pytest
@@ -120,6 +121,14 @@ def test_a_load_meets_the_settings_that_sam_puts_on_the_alias(tmp_path):
 def test_key_is_the_partition_key_of_a_table(tmp_path):
     load = {"to": "Table", "count": 4, "key": "user-{n}", "body": {"cents": 5}}
     assert run(tmp_path, sam(Table=TABLE), {"load": load}).json["tables"]["Table"]["items"] == 4
+
+
+def test_an_item_that_is_too_large_is_rejected_if_sent_and_refused_if_given(tmp_path):
+    item = {"id": "a", "text": "x" * 400 * 1024}
+    sent = {"load": {"to": "Table", "bodies": [item, {"id": "b"}]}}
+    assert run(tmp_path, sam(Table=TABLE), json.dumps(sent)).fates == {"rejected": 1, "done": 1}
+    with pytest.raises(BadInput, match="over 409,600 bytes"):
+        run(tmp_path, sam(Table=TABLE), json.dumps({"given": {"items": {"Table": [item]}}}))
 
 
 def test_only_a_bucket_takes_a_file_that_is_not_text(tmp_path):

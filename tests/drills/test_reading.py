@@ -13,7 +13,7 @@ from squall.drills.plan import make_plan
 from squall.drills.reader import drill_from, edited, read_drill
 from squall.errors import BadInput
 from tests.drills.apps import SHOP, STAND_IN, STORE
-from tests.support import run, write
+from tests.support import function, run, sam, write
 
 MISTAKES = [
     ("laod: []", "no key `laod`", "Did you mean load?"),
@@ -66,6 +66,23 @@ def test_a_mistake_gets_its_line_and_a_remedy(tmp_path, text, cause, remedy):
     assert raised.value.location == (str(tmp_path / "drill.yaml"), 3)
     assert cause in raised.value.cause
     assert remedy in raised.value.remedy
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("deep.jsonl", "over 100 levels"), ("deep.txt", "nests too deep")]
+)
+def test_an_item_that_nests_too_deep_is_refused(tmp_path, name, cause):
+    files = {"src/app.py": STORE, name: '{"id": "a", "a":' * 800 + "1" + "}" * 800}
+    with pytest.raises(BadInput, match=f"{cause}|Nesting Levels"):
+        run(tmp_path, SHOP, {"load": {"to": "Table", "file": name}}, files)
+
+
+def test_more_provisioned_environments_than_a_run_can_start_are_refused(tmp_path):
+    warm = {"ProvisionedConcurrentExecutions": 6_000}
+    worker = function(InlineCode="pass", AutoPublishAlias="live", ProvisionedConcurrencyConfig=warm)
+    with pytest.raises(BadInput, match="With B's, the app has 12,000 provisioned") as raised:
+        run(tmp_path, sam(A=worker, B=worker), {"load": {"to": "A"}})
+    assert raised.value.location.file == str(tmp_path / "template.yaml")
 
 
 def test_a_number_may_be_in_quotes():

@@ -120,6 +120,17 @@ def test_a_fault_may_be_wider_or_narrower_than_the_pattern(target, statuses):
     assert rig.summary["http"][PAY] == {"requests": 2}
 
 
+def test_only_a_star_is_a_wildcard_and_many_cost_nothing():
+    def check(pattern, path):
+        check_fault_url(f"{CHARGES}{path}", [ThirdParty(url=f"{CHARGES}{pattern}")])
+
+    check("?ids[]=*", "?ids[]=1")
+    check("*a" * 40, "a" * 80)
+    for pattern, path in (("?a", "xa"), ("[ab]", "a"), ("*a" * 40 + "b", "a" * 80)):
+        with pytest.raises(BadInput, match="No URL under `http`"):
+            check(pattern, path)
+
+
 def test_bad_urls_are_refused():
     with pytest.raises(BadInput, match="not an http or https URL"):
         check_url("pay.example.com/*")

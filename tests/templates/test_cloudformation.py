@@ -88,6 +88,8 @@ def test_what_cannot_be_resolved_is_unknown(load, expression, reason):
         ("!Select [5, !Ref Zones]", "item 5 of a list of 2"),
         ("!FindInMap [Sizes, live, Memory]", "finds no live"),
         ("!Sub ['${a}${a}${a}${a}', {a: " * 12 + "x" + "}]" * 12, "2,000,000 characters"),
+        ("{Fn::Base64: " * 80 + "x" + "}" * 80, "2,000,000 characters"),
+        ("{Fn::ToJsonString: [" * 40 + "x" + "]}" * 40, "2,000,000 characters"),
     ],
 )
 def test_a_broken_expression_is_refused_at_its_line(refusal, expression, message):

@@ -40,6 +40,11 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, text, newline, enc
     assert (document.location_of("a").line, document["a"].location_of(1).line) == (2, 4)
 
 
+def test_an_argument_that_is_not_utf_8_is_refused():
+    with pytest.raises(BadInput, match="not UTF-8"):
+        parse_document("caf\udce9", "--set")
+
+
 def test_merged_keys_keep_their_lines_and_give_way():
     merged = parse_document("a: &a\n  x: 1\n  y: 1\nb:\n  <<: *a\n  y: 2", "t.yaml")["b"]
     assert merged == {"x": 1, "y": 2}

@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from squall.documents import MAX_BYTES, parse_document, read_text
+from squall.documents import MAX_BYTES, MAX_DEPTH, parse_document, read_text
 from squall.drills.values import Value
 from squall.errors import BadInput, Location, suggest
 
@@ -55,7 +55,11 @@ def read_bytes(value: Value, folder: Path) -> bytes:
 
 def _json_line(line: str, location: Location) -> Value:
     try:
+        if line.count("{") + line.count("[") > MAX_DEPTH:  # only then can it nest too deep
+            parse_document(line, "line.json", allow_repeats=True)
         return Value(json.loads(line), "record", location)
-    except (ValueError, RecursionError) as error:
+    except BadInput as error:
+        raise BadInput(error.cause, error.remedy, location) from None
+    except ValueError as error:
         cause = f"This is not valid JSON: {getattr(error, 'msg', error)}."
         raise BadInput(cause, "Put one JSON value on each line.", location) from None

@@ -9,10 +9,13 @@ from squall.app.facts.nodejs import is_node
 from squall.drills.drill import Drill
 from squall.drills.names import check_names
 from squall.drills.values import Value
+from squall.errors import BadInput
 from squall.runtimes.bundle import Bundle, bundle_for
 from squall.runtimes.node.bundle import node_bundle_for
 from squall.templates import Setting, load_app
 from squall.templates.cdk import staleness
+
+MAX_PROVISIONED = 10_000  # each is started, and takes memory, whether or not it is used
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +73,7 @@ def app_of(drill: Drill, settings: Mapping[str, Value]) -> App:
         for function, values in drill.given.environment.items()
         for name, value in values.items()
     }
-    return load_app(
+    app = load_app(
         drill.templates,
         parameters=drill.parameters,
         settings=[
@@ -82,6 +85,8 @@ def app_of(drill: Drill, settings: Mapping[str, Value]) -> App:
         imports=drill.imports,
         outside=drill.outside,
     )
+    _refuse_vast_provisioning(app)
+    return app
 
 
 def why_no_code(function: Function) -> str:
@@ -105,6 +110,18 @@ def _bundle(function: Function, drill: Drill, on_install: Callable[[str], object
 def _runs_code(function: Function, drill: Drill) -> bool:
     options = drill.functions.get(function.id)
     return not (function.external or why_no_code(function) or (options and options.stand_in))
+
+
+def _refuse_vast_provisioning(app: App) -> None:
+    total = 0
+    for function in app.all(Function):
+        if (total := total + sum(function.provisioned.values())) > MAX_PROVISIONED:
+            raise BadInput(
+                f"With {function.id}'s, the app has {total:,} provisioned environments; a run "
+                f"can start at most {MAX_PROVISIONED:,}.",
+                "Lower ProvisionedConcurrentExecutions, in the template or under `set`.",
+                function.origin.of("provisioned"),
+            )
 
 
 def _refuse_other_resources(before: App, after: App, settings: Mapping[str, Value]) -> None:

@@ -19,6 +19,7 @@ from squall.templates.values import (
     as_dict,
     as_name,
     as_text,
+    bounded,
     first_unknown,
     is_intrinsic,
     joined,
@@ -237,11 +238,11 @@ def _cidr(arguments: Any) -> list[str]:
 
 
 def _base64(text: Any) -> str:
-    return base64.b64encode(as_text(text).encode()).decode()
+    return bounded(base64.b64encode(as_text(text).encode()).decode())
 
 
 def _compact_json(value: Any) -> str:
-    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+    return bounded(json.dumps(value, separators=(",", ":"), ensure_ascii=False))
 
 
 _FUNCTIONS: Mapping[str, tuple[Callable[[Evaluator, Any], Any], str]] = {

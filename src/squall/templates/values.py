@@ -75,10 +75,20 @@ def is_intrinsic(value: Any) -> bool:
 def joined(parts: Iterable[Any], separator: str = "") -> str:
     texts = [as_text(part) for part in parts]
     if sum(map(len, texts)) + len(separator) * len(texts) > MAX_TEXT_CHARACTERS:
-        raise BadInput(f"This makes over {MAX_TEXT_CHARACTERS:,} characters of text.", "Make less.")
+        raise _too_long()
     missing = first_unknown(texts)
     text = separator.join(texts)
     return Unknown(text, missing.reason) if missing else text
+
+
+def bounded(text: str) -> str:
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise _too_long()
+    return text
+
+
+def _too_long() -> BadInput:
+    return BadInput(f"This makes over {MAX_TEXT_CHARACTERS:,} characters of text.", "Make less.")
 
 
 def substituted(pattern: re.Pattern[str], text: str, value_of: Callable[[str], Any]) -> str:

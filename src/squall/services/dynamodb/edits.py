@@ -9,7 +9,7 @@ from typing import Any
 
 from squall.app.facts.dynamodb import MAX_ITEM_BYTES, write_units
 from squall.engine.ledger import Branch
-from squall.services.dynamodb.errors import Invalid, bad_parameter, choice
+from squall.services.dynamodb.errors import Invalid, TooLarge, bad_parameter, choice
 from squall.services.dynamodb.expressions import Expressions, expressions_of
 from squall.services.dynamodb.paths import project
 from squall.services.dynamodb.store import Key, View
@@ -44,7 +44,7 @@ class Edit:
             size = admit(new)
             key = table.key_of(new)
             if size > MAX_ITEM_BYTES:
-                raise Invalid("Item size has exceeded the maximum allowed size")
+                raise TooLarge
         else:
             key = table.key_from(params["Key"])
         expressions = expressions_of(params)

@@ -12,6 +12,11 @@ class Invalid(AwsError):
         super().__init__("ValidationException", message)
 
 
+class TooLarge(Invalid):
+    def __init__(self) -> None:
+        super().__init__("Item size has exceeded the maximum allowed size")
+
+
 def bad_parameter(detail: str) -> Invalid:
     return Invalid(f"One or more parameter values were invalid: {detail}")
 

@@ -4,9 +4,11 @@ import json
 from collections.abc import Mapping
 from decimal import Decimal
 
+from squall.app.facts.dynamodb import MAX_ITEM_BYTES
 from squall.engine.fates import Fate
 from squall.errors import BadInput
 from squall.services.dynamodb.edits import Edit
+from squall.services.dynamodb.errors import TooLarge
 from squall.services.dynamodb.table import LiveTable
 from squall.services.dynamodb.values import from_plain
 from squall.services.errors import AwsError
@@ -35,7 +37,11 @@ class TableInbox:
 
 
 def seed(table: LiveTable, plain: object) -> None:
-    edit = put_of(table, plain)
+    try:
+        edit = put_of(table, plain)
+    except TooLarge:
+        cause = f"An item for {table.table.id} is over {MAX_ITEM_BYTES:,} bytes."
+        raise BadInput(cause, "Make it smaller.") from None
     growth = edit.new_size - edit.old_size
     table.store.replace(edit.key, edit.old, edit.new, edit.new_size, growth)
 
@@ -48,7 +54,10 @@ def put_of(table: LiveTable, plain: object) -> Edit:
     remedy = f"Give an object that has the table's key, such as {{{example}}}."
     if not isinstance(plain, Mapping):
         raise BadInput(f"An item for {name} must be a JSON object.", remedy)
-    item = from_plain(plain)["M"]
+    try:
+        item = from_plain(plain)["M"]
+    except RecursionError:
+        raise BadInput(f"An item for {name} nests too deep.", "Flatten it.") from None
     for key in table.key_names_in(item):
         if key not in item:
             raise BadInput(f"An item for {name} lacks the key attribute {key}.", remedy)
@@ -58,5 +67,7 @@ def put_of(table: LiveTable, plain: object) -> Edit:
             item[key] = {kind: given}
     try:
         return Edit.of(table, "Put", {"Item": item})
+    except TooLarge:
+        raise  # the sender of a load is told, as by any other service
     except AwsError as error:
         raise BadInput(f"{name} would refuse an item: {error.message}.", remedy) from None

@@ -1,9 +1,11 @@
 """What a drill says about a third party, and which requests that covers."""
 
+import fnmatch
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from squall.engine.chance import Latency
 from squall.engine.network import Request, Response
@@ -84,16 +86,15 @@ def check_fault_url(
     target: str, third_parties: Sequence[ThirdParty], location: Location | None = None
 ) -> None:
     """Raise BadInput unless a fault on `target` could strike a call to a third party."""
-    if not any(
-        target == party.url or _overlap(target, UrlPattern(party.url).text)
-        for party in third_parties
-    ):
-        remedy = suggest(target, [party.url for party in third_parties])
-        raise BadInput(f"No URL under `http` matches {target}.", remedy, location)
+    urls = [party.url for party in third_parties]
+    if target not in urls and not any(_overlap(target, UrlPattern(url).text) for url in urls):
+        raise BadInput(f"No URL under `http` matches {target}.", suggest(target, urls), location)
 
 
+@cache
 def _wildcards(pattern: str) -> re.Pattern[str]:
-    return re.compile(".*".join(map(re.escape, re.split(r"\*+", pattern))))
+    """Only * is special. fnmatch's expression does not backtrack, however many there are."""
+    return re.compile(fnmatch.translate(re.sub(r"[?[]", r"[\g<0>]", pattern)))
 
 
 def _overlap(one: str, other: str) -> bool:
