@@ -98,7 +98,8 @@ def _expiry(queue: Queue, dead: Queue, retries_s: int, survey: Survey) -> Proble
     "Loss",
     "warning",
     "https://github.com/adobe/spacecat-audit-worker/pull/2876",
-    "`queue.metricApproximateNumberOfMessagesVisible().createAlarm(...)`",
+    "`queue.metricApproximateNumberOfMessagesVisible().createAlarm(...)`, then its "
+    "`addAlarmAction(new SnsAction(topic))`",
 )
 def dlq_unwatched(survey: Survey) -> Iterator[Problem]:
     """Nothing reads a dead-letter queue, and no alarm that works watches it.
