@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
+from statistics import median_low
 from typing import NamedTuple
 
 from benchmarks import inputs
@@ -82,7 +83,7 @@ JOBS = {
     "init": on_app("init"),
     "alarms": on_app("alarms", 12),  # the alarms of many more than 120 do not fit a stack
     "hunt": on_app("hunt --trials 20 -j 1 --html page.html"),
-    "tune": on_traffic("tune drill.yaml --trials 12 --seeds 1 -j 1 --html page.html", 500),
+    "tune": on_traffic("tune drill.yaml --trials 12 --seeds 1 -j 1 --html page.html", 2_000),
     "compare": on_traffic("compare drill.yaml --seed 2 --html page.html", 5_000),
     "trace": on_traffic("run drill.yaml --trace trace.jsonl", 5_000),
     "export": on_traffic("run drill.yaml --export seen", 5_000),
@@ -118,7 +119,9 @@ def measured(arguments, folder):
 
 def scales(name):
     job = JOBS[name]
-    least, usual, large = (cost_of(job, size) for size in (1, job.usual, 10 * job.usual))
+    # Growth divides by the small gap between the first two, so each is a median.
+    least, usual = (median_low(cost_of(job, size) for _ in range(3)) for size in (1, job.usual))
+    large = cost_of(job, 10 * job.usual)
     growth = (large.cpu_s - least.cpu_s) / max(usual.cpu_s - least.cpu_s, NOISE_S)
     figures = "".join(f"{cpu_s:8.2f} s {peak_mb:5.0f} MB" for cpu_s, peak_mb in (usual, large))
     print(

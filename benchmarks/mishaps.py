@@ -18,6 +18,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.apps import TEMPLATE
+from squall.cli.ending import CLOSED_PIPE
 from squall.drills.worker import PULSE, PULSE_FILE
 from tests.support import write
 
@@ -34,6 +35,7 @@ COMMANDS = {
     "hunt": "hunt ../drill.yaml --trials 2 -j 1 --out found --html page.html",
     "tune": "tune ../drill.yaml --trials 2 --seeds 1 -j 1 --html page.html",
     "init": "init ../template.yaml --out drill.yaml",
+    "compare": "compare ../drill.yaml --seed 2 --html page.html",
     "new": "new orders",
     "layer": "layer",
 }
@@ -127,6 +129,8 @@ def main():
         for mishap in (*mishaps, "full disk at 16", "full disk at 6000"):
             if mishap != "killed worker" or name not in WITH_NO_ENGINE:
                 status, written, flaws = suffer(name, mishap)
+                if mishap == "closed pipe" and status != CLOSED_PIPE:
+                    flaws.append(f"a status that is not {CLOSED_PIPE}")
                 left = "".join(f"  LEFT {flaw}" for flaw in flaws)
                 print(f"{name:<6}{mishap:<18}exit {status:<4}{' '.join(written)}{left}", flush=True)
                 is_clean &= not flaws

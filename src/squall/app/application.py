@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from squall.app.access import DELIVERY_ACTIONS, Policy, Sender
 from squall.app.functions import split_qualifier
@@ -23,7 +23,10 @@ class App:
     left_out: Mapping[str, str] = field(default_factory=dict)  # by logical id: the false condition
 
     def all(self, kind: type[R]) -> list[R]:
-        return [resource for resource in self.resources.values() if isinstance(resource, kind)]
+        if kind not in self._by_kind:
+            everything = self.resources.values()
+            self._by_kind[kind] = [each for each in everything if isinstance(each, kind)]
+        return self._by_kind[kind].copy()
 
     def at(self, arn: str | None) -> Resource | None:
         """The resource that an ARN names. An alias gives its function; a table's stream, it."""
@@ -60,6 +63,11 @@ class App:
             return None
         verdict = policy.allows(action, arn, sender.service, sender.source_arn)
         return None if receiver.external and not verdict else verdict
+
+    @cached_property
+    def _by_kind(self) -> dict[type, list[Any]]:
+        """Filled in as each kind is asked for."""
+        return {}
 
     @cached_property
     def _by_arn(self) -> dict[str, Resource]:

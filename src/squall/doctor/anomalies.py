@@ -107,7 +107,7 @@ def _with_zeros(series: Series, evidence: Evidence) -> Series:
     """A count that was silent until now was zero. A silent age was not."""
     if series.metric is None or series.metric.least_rise is None or series.statistic != "Sum":
         return series
-    first = min(each.times[0] for each in evidence.series if each)
+    first = (evidence.uncut.span or Span()).start
     silent = min(int((series.times[0] - first) / series.period_s), _SETTLED_AFTER)
     zeros = [(series.times[0] - back * series.period_s, 0.0) for back in range(1, silent + 1)]
     return series.with_points([*zeros, *series.points])

@@ -88,6 +88,11 @@ class Evidence:
         end = max(series.times[-1] + series.period_s for series in filled)
         return Span(first if self.since is None else min(max(first, self.since), end), end)
 
+    @cached_property
+    def uncut(self) -> "Evidence":
+        """With the metrics from before `since` too."""
+        return replace(self, since=None)
+
     @property
     def functions(self) -> list[Function]:
         return [function for function in self.app.all(Function) if not function.external]

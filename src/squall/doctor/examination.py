@@ -117,7 +117,7 @@ def _gaps(evidence: Evidence, patients: list[Patient], limits: Limits) -> Iterat
     if unknown := [each.label for each in series if each.metric is None and not patients]:
         remedy = "For a diagnosis, label the series as CloudWatch does, such as IteratorAge."
         yield Gap(f"Only anomalies were looked for in {_some(unknown)}.", remedy)
-    if idle := [patient.id for patient in patients if patient not in seen]:
+    if idle := [patient.id for patient in patients if not _is_seen(patient)]:
         yield Gap(
             f"No invocation of {_some(idle)} was seen.", blinds=not seen and not is_anything_known
         )
@@ -165,7 +165,7 @@ def _gaps_of_functions(patients: list[Patient], limits: Limits) -> Iterator[Gap]
             yield Gap(text.format(_some([patient.id for patient in lacking])), remedy)
     for patient in patients:
         reads_stream = any(each.kind != "sqs" and each.enabled for each in patient.mappings)
-        if reads_stream and patient not in consumers:
+        if reads_stream and not patient.metric(catalogue.ITERATOR_AGE):
             yield Gap(
                 f"There is no IteratorAge for {patient.id}, so its lag is unknown.", blinds=True
             )

@@ -1,6 +1,6 @@
 """Stream lag: how far behind a consumer is, when that will hurt, and why."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from squall.app import Stream
 from squall.app.facts import streams
@@ -178,9 +178,7 @@ def _silent(consumer: Consumer) -> Reason | None:
 
 def _was_so_yesterday(consumer: Consumer) -> bool:
     patient, now, age_ms = consumer.patient, consumer.episode.now, consumer.episode.age_s * 1000
-    age = replace(patient.evidence, since=None).metric(
-        catalogue.ITERATOR_AGE, patient.function.name
-    )
+    age = patient.evidence.uncut.metric(catalogue.ITERATOR_AGE, patient.function.name)
     then = age.during(Span(now - _DAY_S - _HOUR_S, now - _DAY_S + _HOUR_S))
     between = age.during(Span(now - _DAY_S + _HOUR_S, now))
     is_alike = then.peak * 1.25 >= age_ms > 0 and not is_blocked(consumer)

@@ -4,9 +4,10 @@ Without this, what waits for such a handler would look delivered to a consumer o
 Once a function has run, what it did is the better evidence.
 """
 
+from collections import defaultdict
 from pathlib import Path
 
-from squall.app import Function, Queue
+from squall.app import Function
 from squall.drills.plan import Plan
 from squall.engine.invocation import Invocation
 from squall.services.cloud import Cloud
@@ -16,10 +17,10 @@ _RECEIVE_CALLS = (b"receive_message", b"receiveMessage", b"ReceiveMessage")
 
 
 def presume_pollers(cloud: Cloud, plan: Plan) -> None:
-    queues = []
+    queues, given = [], _by_names_given(plan.app.all(Function))
     for store in cloud.part(SqsService).stores.values():
-        for function in plan.app.all(Function):
-            if _is_given(function, store.queue) and _receives(function, plan):
+        for function in given.get(store.queue.name, ()):
+            if not store.queue.external and _receives(function, plan):
                 store.verdicts.presumed[function.id] = None
         if store.verdicts.presumed:
             queues.append(store.verdicts)
@@ -33,10 +34,13 @@ def presume_pollers(cloud: Cloud, plan: Plan) -> None:
         cloud.world.observers.append(forget)
 
 
-def _is_given(function: Function, queue: Queue) -> bool:
-    """Whether a variable holds the queue's name or URL."""
-    values = function.environment.values()
-    return not queue.external and any(value.rpartition("/")[2] == queue.name for value in values)
+def _by_names_given(functions: list[Function]) -> dict[str, list[Function]]:
+    """A variable may hold a queue's name, or a URL that ends with it."""
+    given = defaultdict(list)
+    for function in functions:
+        for name in {value.rpartition("/")[2] for value in function.environment.values()}:
+            given[name].append(function)
+    return given
 
 
 def _receives(function: Function, plan: Plan) -> bool:

@@ -123,8 +123,8 @@ class _Cast:
         if series.metric is None or series.resource == ACCOUNT:
             return series
         kind = _KINDS[series.metric.namespace]
-        is_one_of_many = sum(each is kind for each, _ in self.names) > 2
-        if series.metric is catalogue.CONCURRENCY and not series.resource and is_one_of_many:
+        is_unowned = series.metric is catalogue.CONCURRENCY and not series.resource
+        if is_unowned and sum(each is kind for each, _ in self.names) > 2:
             return replace(series, resource=ACCOUNT)
         return replace(series, resource=self.names[kind, series.resource])
 
