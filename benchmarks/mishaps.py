@@ -132,7 +132,7 @@ def main():
                 if mishap == "closed pipe" and status != CLOSED_PIPE:
                     flaws.append(f"a status that is not {CLOSED_PIPE}")
                 left = "".join(f"  LEFT {flaw}" for flaw in flaws)
-                print(f"{name:<6}{mishap:<18}exit {status:<4}{' '.join(written)}{left}", flush=True)
+                print(f"{name:<9}{mishap:<18}exit {status:<4}{' '.join(written)}{left}", flush=True)
                 is_clean &= not flaws
     sys.exit(not is_clean)
 

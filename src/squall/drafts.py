@@ -1,6 +1,7 @@
 """Writes a folder's files all together or not at all."""
 
-import tempfile
+import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,12 +13,15 @@ def filling(folder: Path) -> Iterator[Path]:
     folder = folder.resolve()
     # On the same disk, so that a move needs no room and takes no time.
     nearest = next(place for place in (folder, *folder.parents) if place.exists())
-    with tempfile.TemporaryDirectory(prefix=".squall-", dir=nearest) as scratch:
-        draft = Path(scratch, "draft")
+    # Named before it is made, so that Ctrl-C finds no moment at which it would be left behind.
+    draft = nearest / f".squall-{secrets.token_hex(8)}"
+    try:
         draft.mkdir()
         yield draft
         folder.parent.mkdir(parents=True, exist_ok=True)
         _merge(draft, folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _merge(draft: Path, target: Path) -> None:

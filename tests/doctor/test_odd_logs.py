@@ -42,6 +42,12 @@ def test_a_number_too_large_to_work_with_is_refused(tmp_path, line):
         examined(tmp_path, line)
 
 
+@pytest.mark.parametrize("line", [report(durationMs=-1), json.dumps(GUARDED | {"Duration": -1})])
+def test_a_duration_below_zero_is_refused(tmp_path, line):
+    with pytest.raises(BadInput, match="-1 ms is below zero"):
+        examined(tmp_path, line)
+
+
 def test_a_time_with_endless_minutes_is_refused(tmp_path):
     line = json.loads(report()) | {"time": f"2027-01-01T00:00{'9' * 100}:00Z"}
     with pytest.raises(BadInput, match="is not a time"):

@@ -149,6 +149,15 @@ def test_a_doubtful_cell_of_a_log_is_refused_at_its_line(saved, row, cause):
     assert refusal.value.location.line == 3
 
 
+def test_an_absurd_age_is_still_diagnosed(saved):
+    metrics = {
+        "IteratorAge": [100, 70_000, 130_000, 2**63],
+        "Invocations": [60, 20, 10, 10],
+        "Errors": [0, 5, 5, 5],
+    }
+    assert examine(read_files([saved(reply(metrics))])).diagnoses[0].cause == "poison-record"
+
+
 def test_a_sheet_with_too_many_cells_is_refused_unread(saved):
     row = "2027-03-14 09:00" + ",1" * 999 + "\n"
     with pytest.raises(BadInput, match="over 5,000,000 cells"):

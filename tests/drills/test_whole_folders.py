@@ -1,5 +1,6 @@
 """A folder that a command writes appears whole, or stays as it was."""
 
+import os
 import resource
 from functools import partial
 
@@ -32,6 +33,17 @@ def test_an_export_that_fails_part_way_leaves_the_earlier_one(tmp_path):
     with pytest.raises(BadInput, match="Cannot write the export"):
         write_export(tmp_path, {"metrics.json": "new", f"logs/{'x' * 300}.json": "new"})
     assert contents(tmp_path) == before
+
+
+def test_ctrl_c_just_as_the_draft_is_made_leaves_nothing(tmp_path, monkeypatch):
+    def make_then_interrupt(*arguments, make=os.mkdir):
+        make(*arguments)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "mkdir", make_then_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        write_export(tmp_path / "export", {"metrics.json": "new"})
+    assert not contents(tmp_path)
 
 
 def test_an_engine_with_no_room_to_start_leaves_no_scratch_folder(tmp_path, monkeypatch):

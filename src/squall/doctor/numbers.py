@@ -43,4 +43,5 @@ def per_second(rate: float) -> str:
 
 
 def clock(time: float) -> str:
-    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M} UTC"
+    """An absurd age, counted back from now, can lead to before there were dates."""
+    return f"{datetime.fromtimestamp(max(time, 0), UTC):%Y-%m-%d %H:%M} UTC"

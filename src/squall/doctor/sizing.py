@@ -75,7 +75,7 @@ def sizing_of(patient: Patient) -> Sizing | None:
         # Half the CPU adds the time spent computing once more.
         half = min(memory_mb, ONE_VCPU_MB) // 2
         cpu_share = min(1.0, max(0.0, ratio(predict(half), predict(memory_mb)) - 1))
-    elif (share := patient.cpu_share()) is not None and (mean_ms := patient.mean_ms()):
+    elif (share := patient.cpu_share()) is not None and (mean_ms := patient.mean_ms()) > 0:
         cpu_share, basis, measured = (
             share,
             "taking time outside calls for CPU",

@@ -98,10 +98,16 @@ def _event(row: Mapping[str, Any]) -> Event:
         return Event(message if isinstance(message, str) else json.dumps(message), time, function)
     size, used = (_megabytes(fields.get(name) or 0) for name in ("memorysize", "maxmemoryused"))
     report = (
-        f"REPORT RequestId: - Duration: {cells.finite(fields['duration']):f} ms "
+        f"REPORT RequestId: - Duration: {_duration(fields['duration']):f} ms "
         f"Memory Size: {size} MB Max Memory Used: {used} MB Status: {fields.get('status')}"
     )
     return Event(report + " Init Duration" * bool(fields.get("initduration")), time, function)
+
+
+def _duration(value: object) -> float:
+    if (duration_ms := cells.finite(value)) < 0:
+        raise ValueError(f"a duration of {duration_ms:g} ms is below zero")
+    return duration_ms
 
 
 def _whole(value: object) -> int:
@@ -145,7 +151,7 @@ def _json_report(line: Mapping[str, Any]) -> Report:
         raise ValueError("memorySizeMB is not positive")
     return Report(
         cells.moment(line["time"]) if "time" in line else None,
-        cells.finite(metrics["durationMs"]),
+        _duration(metrics["durationMs"]),
         _whole(metrics["memorySizeMB"]),
         _whole(metrics.get("maxMemoryUsedMB", 0)) or None,
         is_cold="initDurationMs" in metrics,
@@ -157,7 +163,7 @@ def _json_report(line: Mapping[str, Any]) -> Report:
 def _guarded_calls(line: Mapping[str, Any]) -> Iterator[Call]:
     """A line does not say which of its calls failed. The slowest are taken to have."""
     durations = line["Duration"] if isinstance(line["Duration"], list) else [line["Duration"]]
-    slowest_first = sorted(map(cells.finite, durations), reverse=True)
+    slowest_first = sorted(map(_duration, durations), reverse=True)
     failures, timeouts = line.get("Failures", 0), line.get("Timeouts", 0)
     rejected = min(line.get("Rejections", 0), failures)
     time = cells.finite(line["_aws"]["Timestamp"]) / 1000
