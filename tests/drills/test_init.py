@@ -179,6 +179,22 @@ def test_a_mark_of_work_done_is_not_made_up_to_get_past_another_error(tmp_path):
     assert [need.kind for need in first.needs] == ["sample"]
 
 
+def test_an_idempotency_record_is_not_made_up_and_a_sender_is_an_address(tmp_path):
+    code = """
+        import boto3, os
+        from aws_lambda_powertools.utilities import idempotency, parameters
+        store = idempotency.DynamoDBPersistenceLayer(table_name=os.environ["TABLE"])
+        @idempotency.idempotent(persistence_store=store)
+        def handler(event, context):
+            assert "@" in parameters.get_parameter("/mail/sender")
+            raise ValueError
+    """
+    worker = function(Environment={"Variables": {"TABLE": {"Ref": "Table"}}})
+    write(tmp_path, {"template.yaml": sam(Worker=worker, Table=TABLE), "src/app.py": code})
+    given = yaml.safe_load(first_drill(tmp_path, tmp_path, shared_worker(), print).text)["given"]
+    assert given == {"parameters": {"/mail/sender": "fill-me-in@example.com"}}
+
+
 def test_an_object_that_the_code_reads_gets_its_own_key(tmp_path):
     code = """
         import boto3, json

@@ -133,6 +133,8 @@ def run_batch(folder, loop, bodies):
 def test_a_batch_that_powertools_fails_is_blamed_on_the_line_that_raised(tmp_path):
     [attempt] = attempts(run_batch(tmp_path, "Powertools", ["0"]))
     assert str(attempt.location).endswith("src/app.py:2")
+    [logged] = [line.text for line in attempt.logs if line.text.startswith("[ERROR]")]
+    assert 'File "/var/runtime/aws_lambda_powertools/utilities/batch/base.py"' in logged
     assert attempt.error.startswith("BatchProcessingError: All records failed")
     assert attempt.error.endswith("… ZeroDivisionError: division by zero")
 

@@ -22,6 +22,8 @@ from squall.templates import find_templates
 
 MAX_TRIALS = 60
 _INVOCATIONS_PER_EVENT = 20  # in a trial; a queue would retry a failing event for days
+# Where these count as no write, they keep an idempotency record. They look for nothing.
+_BOOKKEEPING = ("PutItem", "UpdateItem", "DeleteItem")
 _GIVEN_SECTIONS = {"parameter": "parameters", "secret": "secrets"}
 
 _HEADING = "# A drill: what to send to the app, what goes wrong, and what must still hold.\n"
@@ -139,9 +141,10 @@ class _Draft:
         or failed on something else.
         """
         for attempt in filterfalse(is_about_form, failed):
-            for call in takewhile(lambda call: not call.writes, reversed(attempt.calls)):
+            calls = [c for c in attempt.calls if c.writes or c.operation not in _BOOKKEEPING]
+            for call in takewhile(lambda call: not call.writes, reversed(calls)):
                 add = self._add_object if call.service == "s3" else self._add_item
-                if (call.missed or call is attempt.calls[-1]) and add(call):
+                if (call.missed or call is calls[-1]) and add(call):
                     return
         self._guesses.make(failed)
 

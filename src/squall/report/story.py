@@ -1,5 +1,6 @@
 """One event's life as text, with its calls and logs."""
 
+import re
 from collections.abc import Iterator
 
 from rich.text import Text
@@ -10,7 +11,8 @@ from squall.report.terminal import line, paragraph
 from squall.words import counted, duration
 
 _MOST_STEPS = 60  # a message can be tried ten thousand times
-_LAMBDAS_LINES = ("START RequestId:", "END RequestId:", "REPORT RequestId:")
+_LAMBDAS_LINE = re.compile(r'(START|END|REPORT) RequestId:|\{"time": "[^"]*", "type": "platform\.')
+_TIME_OR_TRACE = re.compile(r'\d{4}-\d\d-\d\d[T ][\d:.,]+|"Timestamp": ?\d+|\b1-\w{8}-\w{24}')
 
 
 def story_lines(story: Story) -> list[Text]:
@@ -35,9 +37,10 @@ def story_lines(story: Story) -> list[Text]:
 
 
 def _course(attempt: Attempt) -> object:
-    """What an attempt did and said, apart from its times and Lambda's own lines."""
+    """What an attempt did and said, apart from its times, its ids and Lambda's own lines."""
     calls = [(call.operation, call.target, call.error, call.status) for call in attempt.calls]
-    logs = [each.text for each in attempt.logs if not each.text.startswith(_LAMBDAS_LINES)]
+    own = [each.text for each in attempt.logs if not _LAMBDAS_LINE.match(each.text)]
+    logs = [_TIME_OR_TRACE.sub("", text.replace(attempt.request_id, "")) for text in own]
     return attempt.outcome, attempt.error, calls, logs
 
 

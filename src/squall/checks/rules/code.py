@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from math import floor, inf
-from pathlib import PurePath
 
 from squall.app import Function, Queue
 from squall.app.facts import sdk
@@ -40,7 +39,7 @@ def partial_batch_not_enabled(survey: Survey) -> Iterator[Problem]:
             continue
         message = (
             f"{function.id} reports failed records in batchItemFailures (by {reply.by}, at "
-            f"{PurePath(reply.location.file).name}:{reply.location.line}), but its "
+            f"{reply.location}), but its "
             f"mapping from {source.id} lacks ReportBatchItemFailures. Lambda takes the whole batch "
             "as done, and the failed records are lost."
         )

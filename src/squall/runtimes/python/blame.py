@@ -11,6 +11,10 @@ from squall.runtimes.python.program import Program
 from squall.runtimes.python.state import current, living
 
 _DEEPEST = 10  # errors within errors, which can form a ring
+_FIXES = {
+    "IdempotencyAlreadyInProgressError": "Another attempt holds its claim. After a timeout or a "
+    "crash, that lasts an hour unless the handler calls the config's `register_lambda_context`."
+}
 
 
 def culprit(error: BaseException, program: Program) -> BaseException:
@@ -64,4 +68,5 @@ def _note_failed_record(error: BaseException | None) -> None:
     error = culprit(error, process.program)
     if site := site_of(error, process.program):
         text = f"{process.name} failed on a record of a batch with {type(error).__name__}."
-        life.errand(partial(process.runtime.world.note, Note("failed-record", text, "", site)))
+        note = Note("failed-record", text, _FIXES.get(type(error).__name__, ""), site)
+        life.errand(partial(process.runtime.world.note, note))

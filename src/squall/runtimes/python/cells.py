@@ -18,6 +18,13 @@ from typing import Any, cast
 
 ABSENT: Any = object()
 _IMMUTABLE_TYPE = 1 << 8
+# These describe a class or a module. They hold no state, and are half of what there is to check.
+_METADATA = frozenset(
+    {
+        "__all__", "__annotations__", "__dataclass_fields__", "__dataclass_params__",
+        "__pydantic_core_schema__", "__pydantic_decorators__", "__pydantic_fields__",
+    }
+)  # fmt: skip
 _NUMPY_GENERATORS = ("Generator", "RandomState")
 
 
@@ -60,7 +67,9 @@ class Entries(Cell):
     __slots__ = ()
 
     def parts(self) -> Iterable[object]:
-        return [*self.imported, *self.imported.values()]
+        entries = self.imported.items()
+        wanted = [value for key, value in entries if type(key) is not str or key not in _METADATA]
+        return [*self.imported, *wanted]
 
     def exchange(self, better: Callable[[object], object]) -> None:
         for key, value in self.imported.items():

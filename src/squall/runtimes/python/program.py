@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+import sysconfig
 from functools import cache, lru_cache
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -36,6 +37,7 @@ _PRELOADED = frozenset(
 )  # fmt: skip
 # The clock's native half finds the rest by name. With the app's copy, time would be real.
 _THE_CLOCKS = frozenset({"time_machine", "_time_machine"})
+_RUNTIME = ("/var/runtime", sysconfig.get_path("purelib"))  # what is beside Squall
 _BUILT_ON_BOTOCORE = ("boto3", "s3transfer")
 # The modules of each set of installed packages, imported once for the worker's life.
 SHELVES: dict[tuple[Package, ...], dict[str, ModuleType]] = {}
@@ -89,7 +91,9 @@ class Program:
 
     def on_lambda(self, file: str) -> str:
         """Where Lambda would have a file."""
-        for mount, folder in (("/var/task", self.bundle.code), *self.bundle.layers):
+        installed = (("/var/task", folder) for folder in self.bundle.paths)
+        places = (("/var/task", self.bundle.code), *self.bundle.layers, *installed, _RUNTIME)
+        for mount, folder in places:
             if file.startswith(f"{folder}/"):
                 return mount + file.removeprefix(folder)
         return file

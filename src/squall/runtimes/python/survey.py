@@ -108,7 +108,8 @@ class Survey:
 
     def _around_function(self, function: Any) -> list[object]:
         home = function.__globals__
-        own = [function.__closure__, function.__defaults__, function.__kwdefaults__, vars(function)]
+        defaults = [function.__defaults__, *(function.__kwdefaults__ or {}).values()]
+        own = [function.__closure__, *defaults, vars(function)]
         name = home.get("__name__")
         if "__spec__" in home and is_third_party(name):
             return [*own, home]
