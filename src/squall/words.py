@@ -17,6 +17,11 @@ def duration(seconds: float) -> str:
     return f"{days} d {hours} h" if hours else f"{days} d"
 
 
+def figure(value: float) -> str:
+    """Three significant digits, or the whole number if it has more."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
 def dollars(usd: float) -> str:
     """To the cent, or to two significant digits if that is finer."""
     return f"${usd:,.{max(2, 1 - floor(log10(usd)))}f}" if usd > 0 else "$0"

@@ -3,7 +3,7 @@ import pytest
 from squall.report.run import summary
 from squall.report.story import story_lines
 from squall.report.terminal import as_plain
-from squall.words import dollars, duration, percent
+from squall.words import dollars, duration, figure, percent
 from tests.drills.apps import SHOP, STAND_IN, STORE, from_queue, queue
 from tests.support import function, run, sam
 
@@ -129,3 +129,7 @@ def test_numbers_in_words():
     assert [*map(duration, seconds)] == words
     assert [*map(dollars, [0, 0.000012, 0.5, 1234.5])] == ["$0", "$0.000012", "$0.50", "$1,234.50"]
     assert [percent(part, 10_000) for part in (1, 5_000, 9_999)] == ["<0.1%", "50.0%", ">99.9%"]
+
+
+def test_a_large_figure_has_no_exponent():
+    assert [*map(figure, (0.12345, 99.97, 10_000.4))] == ["0.123", "100", "10,000"]

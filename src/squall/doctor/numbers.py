@@ -6,7 +6,7 @@ from itertools import combinations
 from math import ceil, floor, log10
 from statistics import median
 
-from squall.words import duration
+from squall.words import duration, figure
 
 _MOST_FITTED = 60  # points; the work goes as their square
 HEADROOM = 1.5  # what advice allows beyond the need that was measured
@@ -39,7 +39,7 @@ def millis(milliseconds: float) -> str:
 
 
 def per_second(rate: float) -> str:
-    return f"{rate:,.0f}/s" if rate >= 100 else f"{rate:.3g}/s"
+    return f"{figure(rate)}/s"
 
 
 def clock(time: float) -> str:

@@ -11,7 +11,7 @@ from squall.deadletters.plan import Leg, Report
 from squall.deadletters.reading import Coverage
 from squall.deadletters.survey import Group, Survey
 from squall.report.terminal import line
-from squall.words import counted, duration
+from squall.words import counted, duration, figure
 
 if TYPE_CHECKING:
     from squall.deadletters.trial import Trial
@@ -57,7 +57,7 @@ def leg_lines(leg: Leg) -> Iterator[Text]:
     source = f" of {label(leg.source)}" if leg.source and leg.source != leg.to else ""
     words = (f"to {label(leg.to)}", "bold"), (f"  {_KINDS[leg.kind]}{source}", "dim")
     yield line(_count(leg.count) if leg.count else "Sending ".ljust(_UNDER), *words)
-    yield line(f"At most {leg.pace.per_s:.3g} a second, {leg.pace.why}.", indent=_UNDER)
+    yield line(f"At most {figure(leg.pace.per_s)} a second, {leg.pace.why}.", indent=_UNDER)
     for caution in leg.cautions:
         yield line((caution, "yellow"), indent=_UNDER)
 

@@ -10,7 +10,7 @@ from rich.text import Text
 from squall.doctor.numbers import clock, millis
 from squall.doctor.result import Anomaly, CallTime, Change, Chart, Diagnosis, Findings, Sizing, Unit
 from squall.report.terminal import SEVERITY_STYLES, fix_lines, line, more_in_json, spaced, table
-from squall.words import counted, dollars, duration
+from squall.words import counted, dollars, duration, figure
 
 _BARS = "▁▂▃▄▅▆▇█"
 _CHART_WIDTH = 40
@@ -91,7 +91,7 @@ def _bars(chart: Chart, times: list[float]) -> str:
 def _amount(value: float, unit: Unit) -> str:
     if unit in ("ms", "s"):
         return millis(value) if unit == "ms" else duration(value)
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return figure(value)
 
 
 def _anomalies(anomalies: tuple[Anomaly, ...]) -> Iterator[Text]:
