@@ -176,6 +176,7 @@ DRAWS = {
     "ids": {"__init__": IDS},
     "native_ids": {"__init__": f"{NATIVE}from .ids import *", "ids": IDS},
     "ids_at_one_remove": {"__init__": "from serials import *"},
+    "ids_in_a_large_package": {"__init__": IDS} | {f"part{n}": "" for n in range(50)},
     "dice": {"__init__": "import random\ndraw, BORN = random.Random().random, 0"},
     "numpy_dice": {"__init__": "import numpy\nBORN = 0\ndef draw(): return numpy.random.rand()"},
 }
@@ -201,6 +202,13 @@ def test_draws_differ_by_environment_but_not_by_what_the_worker_ran_before(tmp_p
     assert fresh.explained == ran.result.explained
 
 
+@pytest.mark.parametrize(("name", "copies"), [("ids", 3), ("ids_in_a_large_package", 1)])
+def test_only_a_small_package_draws_anew_in_each_environment(tmp_path, name, copies):
+    source = f"import {name}\ndef handler(event, context): print({name}.PREFIX)"
+    ran = invoke(tmp_path, source, count=3, files=installed(name, **DRAWS[name]))
+    assert len(set(printed(ran))) == copies
+
+
 def test_seeding_numpy_holds_for_that_environment_alone(tmp_path):
     source = """
         import time
@@ -212,3 +220,18 @@ def test_seeding_numpy_holds_for_that_environment_alone(tmp_path):
             print(first, np.random.randint(1000))
     """
     assert printed(invoke(tmp_path, source, count=2)) == ["684 559"] * 2
+
+
+def test_a_warning_is_shown_as_often_in_a_fresh_worker_as_in_a_used_one(tmp_path):
+    source = """
+        import warnings
+        def handler(event, context):
+            warnings.warn("careful")
+            import filtering, helper
+            exec("warn('old')", vars(warnings))  # as from a module that all share
+    """
+    package = "import warnings\nwarnings.simplefilter('ignore', BytesWarning)"
+    files = installed("filtering", __init__=package) | {"src/helper.py": f"# {tmp_path}"}
+    runs = [printed(invoke(tmp_path, source, at=("0s", "5s"), files=files)) for _ in range(2)]
+    assert runs[0] == runs[1]
+    assert [sum(word in line for line in runs[0]) for word in (": careful", ": old")] == [1, 1]

@@ -12,8 +12,8 @@ from typing import Any
 from squall.app.facts.lambda_ import vcpu_share
 from squall.engine.clock import HOUR, SECOND, Clock
 from squall.runtimes.python.life import Life, give_way, wait
-from squall.runtimes.python.modules import chance_on_import
 from squall.runtimes.python.patching import adapts, around, divert, replace
+from squall.runtimes.python.shareable import chance_on_import
 from squall.runtimes.python.state import Chance, current, living
 
 _UPTIME = HOUR  # at time zero, so that monotonic time is never negative

@@ -19,9 +19,10 @@ from squall.engine.clock import FOREVER, MS, SECOND, Timer
 from squall.engine.network import Exchange
 from squall.errors import Location
 from squall.runtimes.python import shared_state
-from squall.runtimes.python.modules import Modules, refuse_to_share
+from squall.runtimes.python.modules import Modules
 from squall.runtimes.python.monkeypatches import Monkeypatches
 from squall.runtimes.python.patching import swap_variables
+from squall.runtimes.python.shareable import refuse_to_share
 from squall.runtimes.python.state import Chance, Killed, current, living
 from squall.runtimes.python.unwinding import unwind
 

@@ -13,8 +13,8 @@ from weakref import WeakValueDictionary
 
 from squall.engine.invocation import MAX_LOG_CHARACTERS
 from squall.runtimes.python.life import Life
-from squall.runtimes.python.modules import refuse_to_share
 from squall.runtimes.python.patching import per_life, replace
+from squall.runtimes.python.shareable import prefer_not_to_share
 from squall.runtimes.python.state import current
 
 _TEXT = "[%(levelname)s]\t%(asctime)s.%(msecs)03dZ\t%(aws_request_id)s\t%(message)s\n"
@@ -119,7 +119,7 @@ class _LibraryLogger(logging.Logger):
 
     def addHandler(self, hdlr: logging.Handler) -> None:  # noqa: N802
         if current.importing and type(hdlr) is not logging.NullHandler:
-            refuse_to_share()  # it writes to one life's stream, or in one function's format
+            prefer_not_to_share()  # it writes to one life's stream, in one function's format
         super().addHandler(hdlr)
 
     def handle(self, record: logging.LogRecord) -> None:

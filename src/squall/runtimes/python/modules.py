@@ -4,7 +4,7 @@
 - The shelf: packages that the app brings, shared by functions that bring the same ones.
 - Private: the app's own code and stateful libraries, run afresh in every life. A package counts as
   stateful if it is listed as such, or if on import it reads the function's variables, waits,
-  or imports something private. So does one that draws at random on import, if the app imports it.
+  or imports something private. So does a small one that draws at random or adds a log handler.
 
 `shared_state` keeps apart what lives change inside the first two kinds.
 """
@@ -14,7 +14,7 @@ import functools
 import importlib
 import os
 import sys
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from importlib.machinery import ModuleSpec, SourceFileLoader
@@ -27,8 +27,22 @@ from squall.runtimes.python import shared_state
 from squall.runtimes.python.cells import attributes_of
 from squall.runtimes.python.patching import adapt, around, per_life, replace
 from squall.runtimes.python.program import SHELVES, STATEFUL, Program
-from squall.runtimes.python.state import Chance, current
-from squall.runtimes.python.survey import is_third_party, plain_functools
+from squall.runtimes.python.shareable import (
+    Unshareable,
+    drawn,
+    drew,
+    found_stateful,
+    if_repeatable,
+    is_in_third_party,
+    is_native,
+    is_small,
+    readers,
+    refuse_to_share,
+    under_way,
+    watching,
+)
+from squall.runtimes.python.state import current
+from squall.runtimes.python.survey import plain_functools, top_of
 
 if TYPE_CHECKING:
     from squall.runtimes.python.life import Life
@@ -42,14 +56,6 @@ _import, _lru_cache = builtins.__import__, functools.lru_cache
 _BOUNDARY = ModuleType("squall boundary")
 _host_paths: list[str] = []
 _shared_imports = 0
-_under_way: list[str] = []  # the modules whose shared import has begun
-_drawn: dict[str, Chance] = {}  # by those of them that have drawn at random
-_drew: set[str] = set()  # the packages that did so, until the app itself imports them
-_found_stateful: set[str] = set()
-_telling: set[str] = set()  # variables that a package must not read on import, if it is shared
-_readers: defaultdict[str, set[str]] = defaultdict(set)  # of each variable, on a shared import
-_LAMBDAS_TELLING = ("AWS_DEFAULT_REGION", "AWS_REGION", "AWS_LAMBDA_FUNCTION_NAME")
-_ALWAYS_SHARED = ("aws_xray_sdk", "boto3", "botocore", "s3transfer")
 _STANDARD_LIBRARY = os.__file__.rpartition("/")[0]
 
 
@@ -89,7 +95,7 @@ class Modules:
         program.shelf.clear()
         self.private.clear()
         for name, module in iter(sys.modules.popitem, (_BOUNDARY.__name__, _BOUNDARY)):
-            is_library = _top(name) in program.libraries and _top(name) not in _found_stateful
+            is_library = top_of(name) in program.libraries and top_of(name) not in found_stateful
             (program.shelf if is_library else self.private)[name] = module
 
     def discard(self) -> None:
@@ -113,66 +119,23 @@ class _PrivateLoader(SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType | None:
         if current.life is None:
             return super().get_code(fullname)
-        program, top = current.life.process.program, _top(fullname)
+        program, top = current.life.process.program, top_of(fullname)
         is_the_apps = top in program.names and top not in program.libraries
-        return program.code_of(fullname, self.path, top in _found_stateful and not is_the_apps)
-
-
-class _Unshareable(BaseException):
-    """Abandons a shared import, to do it again in private."""
-
-
-class _WatchedEnviron(os._Environ[str]):
-    def __getitem__(self, name: str) -> str:
-        if not _is_copying():
-            if name in _telling:
-                refuse_to_share()
-            _readers[name].update(map(_top, _under_way))
-        return super().__getitem__(name)
-
-
-def _is_copying() -> bool:
-    """Whether the caller is going through every variable, as `os.environ.copy()` does."""
-    return sys._getframe(2).f_code.co_name in ("__iter__", "copy")
-
-
-def refuse_to_share() -> None:
-    """The packages that are being imported depend on their environment, so each needs its own."""
-    if _telling and (packages := _if_repeatable({_top(name) for name in _under_way})):
-        raise _Unshareable(packages)
+        return program.code_of(fullname, self.path, top in found_stateful and not is_the_apps)
 
 
 def unshare_readers(life: "Life", variables: Iterable[str]) -> None:
     """A package may have been shared only because the function that imported it lacked these."""
-    for name in _readers.keys() & variables:
-        _unshare(_if_repeatable(_readers.pop(name)), life)
-
-
-def _if_repeatable(tops: set[str]) -> set[str]:
-    """The packages among these, if every one can be imported a second time."""
-    packages = tops - sys.stdlib_module_names
-    is_native = _is_native(module for name, module in sys.modules.items() if _top(name) in packages)
-    return set() if is_native or not packages.isdisjoint(_ALWAYS_SHARED) else packages
+    for name in readers.keys() & variables:
+        _unshare(if_repeatable(readers.pop(name)), life)
 
 
 def _unshare(packages: set[str], life: "Life") -> None:
-    _found_stateful.update(packages)
+    found_stateful.update(packages)
     with _as_host(life):
         for modules in (sys.modules, *SHELVES.values(), life.modules.private):
-            for name in [name for name in modules if _top(name) in packages]:
+            for name in [name for name in modules if top_of(name) in packages]:
                 del modules[name]
-
-
-def chance_on_import() -> Chance:
-    """What a package draws as it is imported is the same in every worker."""
-    if not _is_in_third_party():
-        return current.unseeded
-    name = _under_way[-1]
-    return _drawn.get(name) or _drawn.setdefault(name, Chance(name))
-
-
-def _is_in_third_party() -> bool:
-    return current.importing and bool(_under_way) and is_third_party(_under_way[-1])
 
 
 def install() -> None:
@@ -189,7 +152,7 @@ def install() -> None:
 
 
 def _lru_cache_in_sight(*args: Any, **kwargs: Any) -> Any:
-    make = plain_functools().lru_cache if _is_in_third_party() else _lru_cache
+    make = plain_functools().lru_cache if is_in_third_party() else _lru_cache
     return make(*args, **kwargs)
 
 
@@ -204,10 +167,10 @@ def _import_and_use(
     module = _import(name, globals, locals, fromlist, level)
     if level:
         return module
-    if _top(name) in _drew and current.life and _is_private(globals or {}):
+    if top_of(name) in drew and current.life and _is_private(globals or {}):
         # Its draws may be ids, which differ by environment. Shared packages keep the first copy.
-        _drew.remove(_top(name))
-        _unshare(_if_repeatable({_top(name)}), current.life)
+        drew.remove(top_of(name))
+        _unshare(if_repeatable({top_of(name)}), current.life)
         module = _import(name, globals, locals, fromlist, level)
     return _used(module)
 
@@ -218,7 +181,7 @@ def _used(module: ModuleType) -> ModuleType:
         return module
     if not current.importing:
         shared_state.use(life, module)
-    elif _is_in_third_party() and _is_private(attributes_of(module) or {}):
+    elif is_in_third_party() and _is_private(attributes_of(module) or {}):
         refuse_to_share()
     return module
 
@@ -241,14 +204,14 @@ def _find_once(find: Callable[..., Spec], name: str, path: Any, target: Any = No
 
 
 def _load(spec: ModuleSpec) -> ModuleType:
-    life, top = current.life, _top(spec.name)
-    if _is_in_third_party() and (top in STATEFUL or top in _found_stateful):
+    life, top = current.life, top_of(spec.name)
+    if is_in_third_party() and (top in STATEFUL or top in found_stateful):
         refuse_to_share()
     if life is None:
         return _load_shared(spec)
     program = life.process.program
     is_the_hosts = top not in program.names and _is_the_hosts(spec)
-    if top in _found_stateful or not (is_the_hosts or top in program.libraries):
+    if top in found_stateful or not (is_the_hosts or top in program.libraries):
         if type(spec.loader) is SourceFileLoader:
             spec.loader = _PrivateLoader(spec.name, spec.loader.path)
         module: ModuleType = _load_unlocked(spec)
@@ -264,15 +227,11 @@ def _load(spec: ModuleSpec) -> ModuleType:
 
 def _share_if_possible(spec: ModuleSpec, life: "Life", is_the_hosts: bool) -> ModuleType:
     invocation = life.process.invocation
-    _telling.update(_LAMBDAS_TELLING, invocation.function.environment if invocation else ())
-    os.environ.__class__ = _WatchedEnviron
     try:
-        return _share(spec, life, is_the_hosts)
-    except _Unshareable as refusal:
+        with watching(invocation.function.environment if invocation else ()):
+            return _share(spec, life, is_the_hosts)
+    except Unshareable as refusal:
         abandoned = refusal.args[0]
-    finally:
-        os.environ.__class__ = os._Environ
-        _telling.clear()
     _unshare(abandoned, life)
     return importlib.import_module(spec.name)
 
@@ -288,15 +247,13 @@ def _borrow_if_native(spec: ModuleSpec) -> ModuleType | None:
     """Native code such as NumPy's loads only once, so take it from a shelf that has it already."""
     for shelf in SHELVES.values():
         if spec.origin and getattr(shelf.get(spec.name), "__file__", None) == spec.origin:
-            package = {name: each for name, each in shelf.items() if _top(name) == _top(spec.name)}
-            if _is_native(package.values()):
+            package = {
+                name: each for name, each in shelf.items() if top_of(name) == top_of(spec.name)
+            }
+            if is_native(package.values()):
                 sys.modules.update(package | sys.modules)
                 return package[spec.name]
     return None
-
-
-def _is_native(modules: Iterable[ModuleType]) -> bool:
-    return any(str(vars(each).get("__file__")).endswith(".so") for each in modules if each)
 
 
 @contextmanager
@@ -314,9 +271,9 @@ def _is_the_hosts(spec: ModuleSpec) -> bool:
     """Whether it is in the standard library or beside Squall, and not an editable install."""
     place = spec.origin or next(iter(spec.submodule_search_locations or ()), "")
     if not place.startswith("/"):
-        return _top(spec.name) in sys.modules or bool(spec.origin)
+        return top_of(spec.name) in sys.modules or bool(spec.origin)
     return any(
-        place.startswith(f"{path}/{_top(spec.name)}")
+        place.startswith(f"{path}/{top_of(spec.name)}")
         for path in _host_paths
         if path.startswith(_STANDARD_LIBRARY) or path.endswith("-packages")
     )
@@ -328,28 +285,24 @@ def _load_shared(spec: ModuleSpec) -> ModuleType:
     _shared_imports += 1
     with nullcontext() if current.importing else shared_state.for_all_lives():
         was, current.importing = current.importing, True
-        _under_way.append(spec.name)
+        under_way.append(spec.name)
         try:
             module: ModuleType = _load_unlocked(spec)
             _take_in(spec, module)
             return module
         finally:
-            _drawn.pop(_under_way.pop(), None)
+            drawn.pop(under_way.pop(), None)
             current.importing = was
 
 
 def _take_in(spec: ModuleSpec, module: ModuleType) -> None:
     # With one draw for all lives, such as the prefix of an id, they must share its counter too.
-    per_run = spec.name in _drawn and not _is_native([module])
-    if per_run:
-        _drew.add(_top(spec.name))
+    per_run = spec.name in drawn and not is_native([module])
+    if per_run and is_small(top_of(spec.name)):
+        drew.add(top_of(spec.name))
     shelf = current.life and current.life.process.program.shelf
     shared_state.add(module, spec.name, shelf, per_run)
     adapt(spec.name, module)
     parent, _, child = spec.name.rpartition(".")
     with suppress(KeyError, AttributeError):  # importlib does this later, but for one life only
         setattr(sys.modules[parent], child, module)
-
-
-def _top(name: str) -> str:
-    return name.partition(".")[0]

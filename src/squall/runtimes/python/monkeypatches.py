@@ -41,8 +41,13 @@ def install() -> None:
 
 
 def compile_watched(source: bytes, file: str) -> CodeType:
-    with warnings.catch_warnings(action="ignore"):  # only a worker's first run would log them
-        return _compile(source, file)
+    """It happens once in a worker, as a shared import does, so it must leave no mark on the run."""
+    was, current.importing = current.importing, True
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _compile(source, file)
+    finally:
+        current.importing = was
 
 
 def _compile(source: bytes, file: str) -> CodeType:

@@ -3,6 +3,7 @@
 import gc
 import linecache
 import sys
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
@@ -43,6 +44,8 @@ class PythonRuntime:
         """`announce` is told a function's id before its code runs, for a watchdog to name it."""
         if current.run is not None:
             current.run.close()
+        with warnings.catch_warnings():
+            pass  # which makes Python forget the warnings that earlier runs have shown
         self.world = world
         self.host = getcurrent()
         self.cwd = str(Path.cwd())

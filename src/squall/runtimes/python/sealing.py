@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -25,7 +26,7 @@ from squall.runtimes.python import (
     sockets,
     threads,
 )
-from squall.runtimes.python.patching import adapt, adapts, divert, per_life, rebind
+from squall.runtimes.python.patching import adapt, adapts, around, divert, per_life, rebind
 from squall.runtimes.python.state import current, living
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
 
 # Environments are large and long-lived, so the usual 700 would have most of the time go on this.
 _COLLECT_AFTER = (20_000, 5, 5)
+_WARN_AGAIN = ("_filters_mutated", "_filters_mutated_lock_held")  # the second from Python 3.14
 
 
 @cache
@@ -83,7 +85,15 @@ def _separate_the_interpreter() -> None:
     divert(atexit, "register", lambda function, *args, **kwargs: function)  # Lambda never runs them
     filters = list(warnings.filters)
     per_life(warnings, "filters", lambda life: filters.copy())
+    for name in filter(vars(warnings).__contains__, _WARN_AGAIN):
+        around(warnings, name)(_only_for_the_app)
     per_life(sys, "argv", lambda life: ["/var/runtime/bootstrap.py"])
+
+
+def _only_for_the_app(forget_what_was_shown: Callable[[], None]) -> None:
+    """A change of filters shows old warnings again. Only a worker's first run imports."""
+    if current.run is None or (current.life is not None and not current.importing):
+        forget_what_was_shown()
 
 
 @adapts("urllib.request")

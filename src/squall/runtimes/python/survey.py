@@ -74,7 +74,7 @@ def plain_functools() -> Any:
 
 
 def is_third_party(module_name: object) -> bool:
-    top = _top(module_name)
+    top = top_of(module_name)
     return top not in sys.stdlib_module_names and top not in _TOOLS
 
 
@@ -113,7 +113,7 @@ class Survey:
         name = home.get("__name__")
         if "__spec__" in home and is_third_party(name):
             return [*own, home]
-        return [] if _top(name) in _TOOLS or id(function) in self._outside else own
+        return [] if top_of(name) in _TOOLS or id(function) in self._outside else own
 
     @cached_property
     def _outside(self) -> set[int]:
@@ -131,7 +131,7 @@ def is_atom(thing: object) -> bool:
 
 
 def _is_left_alone(kind: type) -> bool:
-    return _top(kind.__module__) in _LEFT_ALONE and kind.__name__ not in _STAND_INS
+    return top_of(kind.__module__) in _LEFT_ALONE and kind.__name__ not in _STAND_INS
 
 
 def _replayable(value: Any) -> object:
@@ -142,5 +142,5 @@ def _replayable(value: Any) -> object:
     return _replay_of(value) if is_iterator and kind is not _TEE else value
 
 
-def _top(module_name: object) -> str:
+def top_of(module_name: object) -> str:
     return module_name.partition(".")[0] if isinstance(module_name, str) else "builtins"
