@@ -333,4 +333,9 @@ class _Hunter:
 def _in_turn(*rows: Iterator[Scenario] | Sequence[Scenario]) -> list[Scenario]:
     """The first of each row, then the second of each, with no scenario twice."""
     scenarios = (each for column in zip_longest(*rows) for each in column if each is not None)
-    return list({json.dumps(each.edits()): each for each in scenarios}.values())
+    return list({_identity(each): each for each in scenarios}.values())
+
+
+def _identity(scenario: Scenario) -> tuple[int, str]:
+    """A load can be long, and scenarios that have the same one share it, so it is not written."""
+    return id(scenario.load), json.dumps(replace(scenario, load=()).edits())
