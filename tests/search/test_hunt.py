@@ -286,3 +286,20 @@ def test_the_loads_own_failure_is_told_beside_a_smaller_way_to_the_same_loss(tmp
 
     assert len(found.findings) == 1
     assert as_plain(summary(found)).splitlines()[1].strip() == found.baseline.causes[0].summary
+
+
+def test_a_record_that_is_reported_in_vain_is_blamed_on_the_line_that_raised(tmp_path, hunt_in):
+    code = """
+        import boto3
+        from squall import guard
+        def work(record):
+            boto3.resource("dynamodb").Table("notes").get_item(Key={"id": "a"})
+            raise ValueError
+        def handler(event, context): return guard.batch(event, work)
+    """
+    drill = app(tmp_path, queue() | {"Notes": TABLE}, {"load": {"to": "Jobs"}}, code)
+
+    (finding,) = hunt_in(drill, trials=1).findings
+
+    assert finding.cause == "partial-reply-ignored"
+    assert finding.handler.endswith("app.py:5")

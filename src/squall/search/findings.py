@@ -153,7 +153,14 @@ def _handler_line(sighting: Sighting) -> Location | None:
     own = [site.location for site in made if site.function == symptom.function]
     aimed_at = [site.location for site in sighting.scenario.sites if site.location in own]
     blamed = [symptom.location] if symptom.location in own else []
-    return next(filter(None, [*blamed, *_failures(symptom.example), *aimed_at, *own]), None)
+    raised = [
+        note.location
+        for note in sighting.outcome.result.notes
+        if note.kind == "failed-record" and note.text.startswith(f"{symptom.function} ")
+    ]
+    return next(
+        filter(None, [*blamed, *raised, *_failures(symptom.example), *aimed_at, *own]), None
+    )
 
 
 def _failures(story: Story | None) -> Iterator[Location | None]:
