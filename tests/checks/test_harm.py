@@ -128,6 +128,38 @@ def test_a_spike_outruns_a_provisioned_table_but_not_an_on_demand_one(tmp_path):
     assert run(tmp_path, fixed, drill).json["tables"]["Table"]["throttled_writes"] == 0
 
 
+CLAIMS = """
+import os, time
+from aws_lambda_powertools.utilities import idempotency as once
+config = once.IdempotencyConfig()
+store = once.DynamoDBPersistenceLayer(table_name=os.environ["TABLE"])
+
+@once.idempotent_function(data_keyword_argument="job", config=config, persistence_store=store)
+def work(job):
+    if not os.path.exists("/tmp/tried"):
+        os.mkdir("/tmp/tried")
+        time.sleep(9)
+
+def tell(settings, context): settings.register_lambda_context(context)
+
+def handler(event, context):
+    {}
+    work(job=event)
+"""
+
+
+@pytest.mark.parametrize(
+    "line", ["config.register_lambda_context(context)", "tell(config, context)"]
+)
+def test_a_claim_blocks_the_retries_of_a_timeout_until_it_has_the_context(tmp_path, line):
+    parts = (on("SNS"), TO_DEAD, allowed("*"), variables(TABLE=ref("Table")))
+    template = app(WATCHED, News=TOPIC, Table=table(), Worker=worker(*parts))
+    assert grave(checked(tmp_path, template, CLAIMS.format(""))) == ["claim-outlives-timeout"]
+    assert run(tmp_path, template, send("News")).fates == {"dead_lettered": 1}
+    assert grave(checked(tmp_path, template, CLAIMS.format(line))) == []
+    assert run(tmp_path, template, send("News")).fates == {"done": 1}
+
+
 def test_every_rule_about_loss_or_reruns_has_a_case():
     shown = {case.rule for case in CASES} | {
         "dlq-unwatched",

@@ -15,6 +15,7 @@ from squall.words import times
 
 _ERROR_HANDLING = f"{LAMBDA_GUIDE}services-sqs-errorhandling.html"
 _TIMEOUT = f"{LAMBDA_GUIDE}configuration-timeout.html"
+_CLAIMS = "https://github.com/aws-powertools/powertools-lambda-python/releases/tag/v1.26.7"
 _SLOW_SDK = "https://github.com/boostercloud/booster/pull/794"
 
 
@@ -159,6 +160,27 @@ def sdk_outwaits_function(survey: Survey) -> Iterator[Problem]:
             yield Problem(
                 "note", function, patient[0].location, message, _shorter(function, patient[0], 1)
             )
+
+
+@rule("Python source", "warning", _CLAIMS)
+def claim_outlives_timeout(survey: Survey) -> Iterator[Problem]:
+    """Powertools' idempotent_function is never given the Lambda context.
+
+    It marks a key as in progress before the work. If the function then times out or crashes, only
+    the context lets that mark lapse with the invocation. Without it, each retry is refused until
+    the record expires, by default after an hour.
+    """
+    for function in survey.app.all(Function):
+        reading = survey.readings.get(function.id)
+        if reading and reading.unbounded_claim:
+            message = (
+                f"{function.id} uses idempotent_function without registering the Lambda context. "
+                "After a timeout or a crash, each retry fails with "
+                "IdempotencyAlreadyInProgressError until the record expires."
+            )
+            advice = "Give the decorator an IdempotencyConfig, and begin the handler with this."
+            fix = Fix(advice, "config.register_lambda_context(context)")
+            yield Problem("warning", function, reading.unbounded_claim, message, fix)
 
 
 @rule("Python source", "error", f"{LAMBDA_GUIDE}python-layers.html")

@@ -45,6 +45,8 @@ class Reach:
         self.imports: dict[str, Location] = {}  # of other people's modules
         self.callers: dict[Scope, set[Site]] = {}  # of the app's own functions
         self.replaced: set[str] = set()  # members of other people's objects that are assigned to
+        self.members: set[str] = set()  # each name that follows a dot, whatever it belongs to
+        self.decorators: dict[str, Location] = {}  # other people's, with a function that has each
         entry = names.member(module, handler)
         self.entry = entry if isinstance(entry, Scope) else None
         wrappers = self._decorators(self.entry) if self.entry else [entry]
@@ -64,6 +66,9 @@ class Reach:
             return
         self._seen.add((scope, state))
         self._waiting += [(each, state) for each in decorators if isinstance(each, Scope)]
+        for each in decorators:
+            if isinstance(each, Outside):
+                self.decorators.setdefault(each.name, scope.module.locate(scope.node))
         for node in scope.imports:
             self._import(node, scope)
         for child in scope.children.values():
@@ -121,6 +126,8 @@ class Reach:
 
     def _mention(self, node: ast.Name | ast.Attribute, scope: Scope, state: _State) -> None:
         value = self.names.value(node, scope)
+        if isinstance(node, ast.Attribute):
+            self.members.add(node.attr)
         if isinstance(node.ctx, ast.Load) and isinstance(value, Scope) and value.parent:
             self._waiting.append((value, state))
         elif isinstance(node.ctx, ast.Store) and isinstance(value, Outside):

@@ -11,6 +11,7 @@ from squall.checks.source.batches import (
     unordered_processor,
     unread_results,
 )
+from squall.checks.source.claims import unbounded_claim
 from squall.checks.source.modules import Folder, Module, Shelf, Unreadable
 from squall.checks.source.names import Names, Scope
 from squall.checks.source.reach import reach_of
@@ -29,6 +30,7 @@ class Reading:
     partial_reply: PartialReply | None
     unordered_processor: Location | None
     unread_results: tuple[UnreadResult, ...]
+    unbounded_claim: Location | None
     has_deadline: bool  # the handler is under `@guard.handler`
     unshipped_guard: Location | None  # the import, if no code or layer on this machine has it
     unseen_layers: tuple[str, ...]
@@ -73,6 +75,7 @@ class Library:
             partial_reply=partial_reply(reach),
             unordered_processor=unordered_processor(reach),
             unread_results=tuple(unread_results(reach)),
+            unbounded_claim=unbounded_claim(reach),
             has_deadline=reach.has_deadline,
             unshipped_guard=None if guard and any(map(_holds_guard, roots)) else guard,
             unseen_layers=tuple(
