@@ -38,7 +38,7 @@ def rehearse(session: "Session", cases: Sequence[Case]) -> list[Verdict]:
 
 
 def _run(session: "Session", case: Case) -> _Run:
-    world, ended = session.world, list[Invocation | AwsError]()
+    world, verdicts = session.world, list[Verdict | None]()
     endpoint = session.cloud.part(LambdaService).function(case.function.arn)
     assert endpoint is not None
     branches = []
@@ -46,21 +46,21 @@ def _run(session: "Session", case: Case) -> _Run:
         branches.append(world.ledger.send(case.function.id, case.event))
         branches[-1].label = label
 
+    def judge(invocation: Invocation) -> None:
+        verdicts.append(_judge(case, invocation, branches))
+
     def invoke() -> None:
         try:
-            endpoint.invoke(case.event, branches, "dead letter", ended.append)
+            endpoint.invoke(case.event, branches, "dead letter", judge)
         except AwsError as error:
-            ended.append(error)
+            verdicts.append(Verdict("untried", f"{case.function.id} was refused: {error}"))
 
     world.clock.after(0, invoke)
-    while not ended and not world.clock.run(steps=1):
+    while not verdicts and not world.clock.run(steps=1):
         pass
     run = _Run([branch.events[0] for branch in branches])
-    if ended and isinstance(ended[0], Invocation):
-        run.failure = _judge(case, ended[0], branches)
-    else:
-        why = f"was refused: {ended[0]}" if ended else "did not finish"
-        run.failure = Verdict("untried", f"{case.function.id} {why}")
+    unfinished = Verdict("untried", f"{case.function.id} did not finish")
+    run.failure = verdicts[0] if verdicts else unfinished
     for branch in branches:
         if branch.open:
             world.ledger.drop(branch)
@@ -82,7 +82,7 @@ def _judge(case: Case, invocation: Invocation, branches: Sequence[Branch]) -> Ve
     if reply and reply.failed:
         return Verdict("fails", reply.trouble()[0])
     for branch in branches:
-        (reply or invocation.attempt).acknowledge(branch)
+        (reply or invocation).acknowledge(branch)
     return None
 
 

@@ -49,6 +49,7 @@ class Session:
         self._trace_file = trace_file
         self._ended: Literal["idle", "until", "limit", "interrupted"] = "idle"
         self._invocations = self._loads = 0
+        self._invocation_limit = 0  # when last worked out; it only grows
         self._faults: dict[Fault, PlannedFault] = {}
         self._added: list[Fault] = []
         watched = (*options.explain, *range(options.watch))
@@ -199,7 +200,11 @@ class Session:
             self._calls.add(invocation)
         if invocation.failure is not None:
             self._setup.failed(invocation, invocation.failure)
-        limit = self.plan.drill.max_invocations or (
+        if self._invocations >= self._invocation_limit:
+            self._stop_if_at_limit()
+
+    def _stop_if_at_limit(self) -> None:
+        limit = self._invocation_limit = self.plan.drill.max_invocations or (
             BASE_INVOCATIONS + INVOCATIONS_PER_EVENT * self.world.ledger.sent
         )
         if self._invocations >= limit and not self.world.clock.stopped:

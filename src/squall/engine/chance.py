@@ -4,16 +4,33 @@ from bisect import bisect_left
 from dataclasses import dataclass
 from random import Random
 
-_UUID4_CLEAR = ~(0xF << 76 | 0x3 << 62)
-_UUID4_SET = 0x4 << 76 | 0x2 << 62
+_UUID_SHAPE = "xxxxxxxx-xxxx-4xxx-Vxxx-xxxxxxxxxxxx "
+_UUID_VARIANTS = bytes.maketrans(b"0123456789abcdef", b"89ab" * 4)
+_UUID_MARKS = [(column, mark.encode()) for column, mark in enumerate(_UUID_SHAPE) if mark in "-4 "]
+_UUIDS_AT_ONCE = 64
 
 
 class Dice(Random):
     """One component's own stream, so that a change elsewhere does not shift its draws."""
 
+    def __init__(self, seed: int | bytes) -> None:
+        super().__init__(seed)
+        self._uuids: list[str] = []
+
     def uuid(self) -> str:
-        digits = (self.getrandbits(128) & _UUID4_CLEAR | _UUID4_SET).to_bytes(16).hex()
-        return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
+        if not self._uuids:
+            self._uuids = self._more_uuids()
+        return self._uuids.pop()
+
+    def _more_uuids(self) -> list[str]:
+        """Rows of random digits, marked a column at a time: far quicker than one by one."""
+        width = len(_UUID_SHAPE)
+        rows = bytearray(self.randbytes(width * _UUIDS_AT_ONCE // 2).hex().encode())
+        for column, mark in _UUID_MARKS:
+            rows[column::width] = mark * _UUIDS_AT_ONCE
+        variants = slice(_UUID_SHAPE.index("V"), None, width)
+        rows[variants] = rows[variants].translate(_UUID_VARIANTS)
+        return rows.decode().split()
 
     def hex(self, length: int) -> str:
         return f"{self.getrandbits(4 * length):0{length}x}"

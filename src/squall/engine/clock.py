@@ -44,7 +44,7 @@ class Clock:
         return timer
 
     def at(self, due: int, action: Callable[..., object], *arguments: object) -> Timer:
-        return self.after(max(0, due - self.now), action, *arguments)
+        return self.after(due - self.now if due > self.now else 0, action, *arguments)
 
     def in_background(self, due: int, action: Callable[..., object], *arguments: object) -> Timer:
         timer = self.at(due, action, *arguments)
@@ -67,6 +67,9 @@ class Clock:
             self._timers[:] = [live for live in self._timers if live[_ACTION] is not None]
             heapify(self._timers)
             self._cancelled = 0
+
+    def fires_before(self, timer: Timer | None, instant: int) -> bool:
+        return timer is not None and timer[_DUE] < instant
 
     def when_idle(self, hook: Callable[[], None]) -> None:
         """Call `hook` whenever the run is about to end for lack of work. It may add some."""

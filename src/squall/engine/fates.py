@@ -34,4 +34,4 @@ class Cause:
 
 def event_id(number: int) -> str:
     """What `{id}` stands for in a drill's load."""
-    return f"{ID_PREFIX}{number:0{ID_DIGITS}d}"
+    return ID_PREFIX + str(number).zfill(ID_DIGITS)

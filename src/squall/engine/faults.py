@@ -55,19 +55,19 @@ class Faults:
     def __init__(self, clock: Clock, dice_for: Callable[[str], Dice]) -> None:
         self._clock = clock
         self._dice_for = dice_for
-        self._armed: list[_Armed] = []
+        self.armed: list[_Armed] = []  # if empty, callers need not prepare a strike
 
     def add(self, fault: Fault) -> None:
-        self._armed.append(_Armed(fault, self._dice_for(f"fault {len(self._armed)}")))
+        self.armed.append(_Armed(fault, self._dice_for(f"fault {len(self.armed)}")))
 
     def lift(self, fault: Fault) -> Fault:
         """End a fault that was added. Returns it with its new end."""
-        armed = next(armed for armed in self._armed if armed.fault is fault)
+        armed = next(armed for armed in self.armed if armed.fault is fault)
         armed.fault = replace(fault, end=max(fault.start, min(fault.end, self._clock.now)))
         return armed.fault
 
     def clear(self) -> None:
-        self._armed.clear()
+        self.armed.clear()
 
     def strike(
         self,
@@ -85,7 +85,7 @@ class Faults:
         which is about its invocations, apart from one on the Invoke calls that reach it.
         """
         now = self._clock.now
-        for armed in self._armed:
+        for armed in self.armed:
             fault = armed.fault
             if (
                 fault.effect in effects
@@ -99,12 +99,9 @@ class Faults:
                 return fault
         return None
 
-    def __bool__(self) -> bool:
-        return bool(self._armed)
-
     def counts(self) -> list[tuple[Fault, int]]:
         """How often each fault has struck."""
-        return [(armed.fault, armed.strikes) for armed in self._armed]
+        return [(armed.fault, armed.strikes) for armed in self.armed]
 
 
 def _is_target(pattern: str, name: str) -> bool:

@@ -1,7 +1,7 @@
 """One run of a handler, as the runtime and the function's trigger both see it."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
@@ -9,7 +9,9 @@ from squall.app import Function
 from squall.app.facts.lambda_ import MAX_SYNC_RESPONSE_BYTES
 from squall.engine.attempt import Attempt
 from squall.engine.clock import MS
+from squall.engine.ledger import Branch
 from squall.engine.network import Exchange, Request, Response, Span
+from squall.engine.shortfalls import owed
 from squall.errors import Location
 
 if TYPE_CHECKING:
@@ -63,11 +65,11 @@ class Invocation:
     """A runtime reports through `booted`, `succeed`, `fail` and `exit`. None calls back into it."""
 
     __slots__ = (
-        "_log_room", "at_end", "attempt", "billed_ms", "client_context", "cold", "deadline", "end",
-        "failure", "function", "init_duration", "init_timed_out", "is_retry", "log_stream", "logs",
-        "memory_used_mb", "outcome", "payload", "qualifier", "records", "request_id", "response",
-        "spans", "start", "supervisor", "timed_from", "trigger", "unlisted_host", "version",
-        "world",
+        "_attempt", "_log_room", "at_end", "billed_ms", "branches", "client_context", "cold",
+        "deadline", "end", "failure", "function", "init_duration", "init_timed_out", "is_retry",
+        "log_stream", "logs", "memory_used_mb", "outcome", "payload", "qualifier", "records",
+        "request_id", "response", "spans", "start", "supervisor", "timed_from", "trigger",
+        "unlisted_host", "version", "world",
     )  # fmt: skip
 
     supervisor: Supervisor
@@ -81,7 +83,7 @@ class Invocation:
         qualifier: str,
         request_id: str,
         payload: str,
-        attempt: Attempt,
+        branches: Sequence[Branch],
         trigger: str,
         is_retry: bool,
     ) -> None:
@@ -91,11 +93,11 @@ class Invocation:
         self.version = function.versions.get(qualifier, qualifier)
         self.request_id = request_id
         self.payload = payload  # JSON
-        self.attempt = attempt
+        self.branches = branches  # that its trigger gave it
         self.trigger = trigger  # the logical id of what invoked it; empty for init alone
         self.is_retry = is_retry
         self.client_context: dict[str, Any] | None = None
-        self.records = 1  # in its batch
+        self.records = len(branches)
         self.start = self.timed_from = self.deadline = world.clock.now
         self.end: int | None = None
         self.cold = False
@@ -110,6 +112,14 @@ class Invocation:
         self.spans: list[Span] = []
         self.at_end: list[Callable[[Invocation], object]] = []
         self._log_room = MAX_LOG_CHARACTERS
+        self._attempt: Attempt | None = None
+
+    @property
+    def attempt(self) -> Attempt:
+        """What it did for its events. Whoever needs this after `at_end` must take it there."""
+        if self._attempt is None:
+            self._attempt = Attempt(self.world.ledger, self.function.id, self.branches)
+        return self._attempt
 
     @property
     def invoked_arn(self) -> str:
@@ -159,17 +169,32 @@ class Invocation:
     def finish(self, result: str | Failure) -> None:
         """Record the end. Only the supervisor calls this."""
         now = self.end = self.world.clock.now
-        if isinstance(result, str) and is_over(result, MAX_SYNC_RESPONSE_BYTES):
-            result = _TOO_LARGE
-        if isinstance(result, str):
+        if isinstance(result, str) and not is_over(result, MAX_SYNC_RESPONSE_BYTES):
             self.outcome, self.response = "ok", result
         else:
             self.outcome = self.outcome or "error"
-            self.failure, self.response = result, json.dumps(result.payload)
+            self.failure = result if isinstance(result, Failure) else _TOO_LARGE
+            self.response = json.dumps(self.failure.payload)
         self.billed_ms = -((self.start - now) // MS)
         for span in self.spans:
             if span.end is None:
                 span.end, span.error = now, "no answer"
+
+    def acknowledge(self, branch: Branch) -> None:
+        """Settle a branch that the handler claims to have dealt with."""
+        function = self.function.id
+        if self._attempt is None and not owed(function, branch):  # so nothing is left to judge
+            self.world.ledger.handled(branch, function)
+        else:
+            self.attempt.acknowledge(branch)
+
+    def let_go(self) -> None:
+        """Keep only what stories need. They belong to its events, which it would keep alive."""
+        self.payload = ""
+        for span in self.spans:
+            if span.status is None:
+                return  # the call may yet have its effect
+        del self._attempt, self.branches
 
     def killed(self, error_type: str = "Runtime.ExitError") -> Failure:
         return self.platform_failure(error_type, "Runtime exited with error: signal: killed")

@@ -28,6 +28,7 @@ EXAMPLES_PER_CAUSE = 50
 MAX_STORY_STEPS = 200
 
 _UNDECIDED = len(Fate)
+_LOST, _DONE = Fate.LOST, Fate.DONE  # an enum's members are slow to look up
 _IN_FLIGHT = Cause(
     "in-flight", "", "Still on its way when the run ended.", "Give the drill a later `until`."
 )
@@ -39,7 +40,9 @@ _Loss: TypeAlias = tuple[int, Cause | None, bool]
 
 
 class Event:
-    __slots__ = ("effects", "met", "number", "owed", "steps_left_out", "story")
+    __slots__ = ("effects", "met", "number", "owed", "payload", "steps_left_out", "story")
+
+    payload: str  # as a function last got it, if the run keeps that
 
     def __init__(self, number: int, first_step: Step) -> None:
         self.number = number
@@ -245,7 +248,7 @@ class Ledger:
             return  # a try at sending it back failed, so it is a dead letter as before
         exact &= branch.exact
         for event in branch.events:
-            if fate == Fate.LOST:
+            if fate is _LOST:
                 route = branch.letters[0].route if branch.letters else branch.route
                 self._in_doubt.setdefault(event, []).append((route, cause, exact))
             else:
@@ -261,12 +264,14 @@ class Ledger:
         """
         if did_the_work and branch.exact and not branch.letters:
             for event in branch.events:
-                event.met = event.met or set()
-                event.met.add(branch.route)
+                if event.met is None:
+                    event.met = {branch.route}
+                else:
+                    event.met.add(branch.route)
         for letter in branch.letters:
             if function in letter.handlers:
                 self._dead_letters.pop(letter, None)
-        self.settle(branch, Fate.DONE)
+        self.settle(branch, _DONE)
 
     def dead_letter(self, branch: Branch, cause: Cause, handlers: Collection[str]) -> None:
         """Mark a branch, which stays open, as a dead letter until one of `handlers` handles it."""
@@ -328,7 +333,7 @@ class Ledger:
             if fates[number] == _UNDECIDED or (open_branches and fates[number] > Fate.PENDING):
                 fates[number] = Fate.PENDING
                 verdicts.causes[number] = _IN_FLIGHT
-            elif fates[number] == Fate.DONE:
+            elif fates[number] == _DONE:
                 latencies.append(self._settled_at[number] - self._sent_at[number])
         return Tally(bytes(fates), verdicts.groups(), self._duplicates.groups(), latencies)
 

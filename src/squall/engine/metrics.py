@@ -6,7 +6,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from squall.engine.clock import SECOND, Clock
+from squall.engine.clock import FOREVER, SECOND, Clock
+
+_MOST_UNFOLDED = 10_000
 
 
 class Point(NamedTuple):
@@ -17,15 +19,39 @@ class Point(NamedTuple):
     maximum: float
 
 
+class Samples(dict[int, list[float]]):
+    """The newest samples, by their second. Older ones are folded into rows of six numbers."""
+
+    __slots__ = ("_newest", "rows")
+
+    def __init__(self) -> None:
+        self.rows = array("d")  # second, samples, sum, minimum, maximum, last
+        self._newest = -FOREVER
+
+    def __missing__(self, second: int) -> list[float]:
+        if second > self._newest:
+            self._newest = second
+            self.fold()
+        values = self[second] = []
+        return values
+
+    def fold(self) -> None:
+        for second, values in self.items():
+            last = values[-1]
+            values.sort()  # quicker than `min` and `max`
+            self.rows.extend((second, len(values), sum(values), values[0], values[-1], last))
+        self.clear()
+
+
 class Series:
     """Samples of one metric. A period with none has no point, as in CloudWatch.
 
     A level (queue depth, concurrency) is recorded when it changes, and holds until the next change.
+    Code that runs for every invocation spares itself a call with `samples[second].append(value)`.
     """
 
     __slots__ = (
-        "_clock", "_last", "_maximum", "_minimum", "_rows", "_samples", "_second", "_sum",
-        "dimensions", "is_level", "name", "namespace", "resolution_s", "unit",
+        "_clock", "dimensions", "is_level", "name", "namespace", "resolution_s", "samples", "unit",
     )  # fmt: skip
 
     def __init__(
@@ -43,25 +69,14 @@ class Series:
         self.unit = unit
         self.is_level = is_level
         self.resolution_s = 1  # of its coarsest rows
+        self.samples = Samples()
         self._clock = clock
-        self._rows = array("d")
-        self._second: int | None = None
-        self._samples = self._sum = self._minimum = self._maximum = self._last = 0.0
 
     def add(self, value: float = 1, at: int | None = None) -> None:
-        second = (self._clock.now if at is None else at) // SECOND
-        if second == self._second:
-            self._samples += 1
-            self._sum += value
-            if value > self._maximum:
-                self._maximum = value
-            elif value < self._minimum:
-                self._minimum = value
-        else:
-            self._rows.extend(self._open_row())
-            self._second, self._samples = second, 1
-            self._sum = self._minimum = self._maximum = value
-        self._last = value
+        values = self.samples[(self._clock.now if at is None else at) // SECOND]
+        values.append(value)
+        if len(values) > _MOST_UNFOLDED:
+            self.samples.fold()
 
     def points(self, period_s: int = 60) -> list[Point]:
         merged: dict[int, Point] = {}
@@ -76,24 +91,19 @@ class Series:
 
     def coarsen(self, before_s: int, period_s: int) -> None:
         """Keep one row a period for what is older, as CloudWatch does. Totals stay as they are."""
-        rows, values = array("d"), iter(self._rows)
-        for second, samples, total, low, high, last in zip(*[values] * 6, strict=True):
+        rows = array("d")
+        for second, samples, total, low, high, last in self._all_rows():
             if rows and second < before_s and second // period_s == rows[-6] // period_s:
                 second, samples, total = rows[-6], samples + rows[-5], total + rows[-4]
                 low, high = min(low, rows[-3]), max(high, rows[-2])
                 del rows[-6:]
                 self.resolution_s = max(self.resolution_s, period_s)
             rows.extend((second, samples, total, low, high, last))
-        self._rows = rows
-
-    def _open_row(self) -> tuple[float, ...]:
-        if self._second is None:
-            return ()
-        return (self._second, self._samples, self._sum, self._minimum, self._maximum, self._last)
+        self.samples.rows = rows
 
     def _all_rows(self) -> Iterator[tuple[float, ...]]:
-        values = iter([*self._rows, *self._open_row()])
-        return zip(*[values] * 6, strict=True)
+        self.samples.fold()
+        return zip(*[iter(self.samples.rows)] * 6, strict=True)
 
     def _held(self, period_s: int) -> Iterator[tuple[float, ...]]:
         """The rows, and the level as it stood at the start of each period between them."""

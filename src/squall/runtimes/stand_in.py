@@ -56,5 +56,5 @@ class _StandInProcess:
 
 def _holds(invocation: Invocation, text: str) -> bool:
     # A stream's records reach the function in base64, but their branches have them as sent.
-    branches = invocation.attempt.branches
+    branches = invocation.branches
     return text in invocation.payload or any(text in branch.payload for branch in branches)

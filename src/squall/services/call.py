@@ -65,7 +65,7 @@ class Call:
     def entry_is_struck(self, index: int) -> bool:
         """Whether a `partial` fault fails this entry of a batch."""
         faults, write = self.world.faults, self.writes[index]
-        return bool(faults) and bool(
+        return bool(faults.armed) and bool(
             faults.strike(
                 (write.target, self.exchange.span.service),
                 ("partial",),

@@ -114,7 +114,7 @@ class Cloud:
         """
         if sender is not None and not self._permits(sender, arn):
             raise NotPermitted(f"{sender.service} may not deliver to {self.world.app.label(arn)}.")
-        if self.world.faults:
+        if self.world.faults.armed:
             self._strike(arn, message, via)
         inbox = self.inboxes.get(arn)
         if inbox is not None:

@@ -85,6 +85,8 @@ class FlowLedger(Ledger):
                 self.failure_hops.add(branch.hop)
         if is_run:
             self.tries[branch.hop] += 1
+            for event in branch.events:
+                event.payload = branch.payload
 
 
 def hops_of(ledger: FlowLedger, result: Result) -> tuple[Hop, ...]:

@@ -9,7 +9,6 @@ from squall.drills.detail.data import Detail, FailedEvent
 from squall.drills.detail.flow import FlowLedger, hops_of, places_of
 from squall.drills.result import Result
 from squall.drills.stories import cut, story_of
-from squall.engine.invocation import Invocation
 from squall.engine.ledger import EXAMPLES_PER_CAUSE, Event, Group, Tally
 from squall.engine.world import World
 
@@ -54,8 +53,4 @@ def _in_turns(groups: Sequence[Group]) -> Iterator[tuple[int, Event]]:
 
 
 def _payload(event: Event) -> str:
-    for _, _, what in reversed(event.story):
-        for branch in what.attempt.branches if isinstance(what, Invocation) else ():
-            if event in branch.events:
-                return cut(branch.payload, whole=False)
-    return ""
+    return cut(getattr(event, "payload", ""), whole=False)

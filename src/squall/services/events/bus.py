@@ -89,7 +89,7 @@ class EventBus:
                 targets += rule.targets
         if not targets:
             self._unmatched(branch, is_dead_letter)
-        elif len(targets) == 1 and not world.faults:
+        elif len(targets) == 1 and not world.faults.armed:
             targets[0].send(event, branch, forwarded)
         else:
             for target in targets:

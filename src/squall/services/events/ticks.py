@@ -85,7 +85,7 @@ class Ticks(Part):
             # Only the work of earlier ticks keeps the run going, and that could last for ever.
             return
         branch = Branch((), "", hash((schedule.name, world.clock.now)))
-        if world.faults and world.faults.strike((schedule.name,), ("duplicate",)):
+        if world.faults.strike((schedule.name,), ("duplicate",)):
             schedule.fire(world.ledger.copy(branch))
         schedule.fire(branch)
 

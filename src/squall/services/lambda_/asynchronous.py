@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING
 
 from squall.app.facts import lambda_
@@ -41,27 +40,18 @@ class AsyncQueue:
         self._endpoint = endpoint
         self._fleet = endpoint.fleet
         self._destinations = Destinations(cloud, endpoint)
-        self._events: dict[_Event, None] = {}
+        self._events: dict[Branch, _Event] = {}
         self._delay = world.assume_ms(lambda_.ASYNC_QUEUE_MS)
-        self._received = self._fleet.meter.series("AsyncEventsReceived")
-        self._ages = self._fleet.meter.series("AsyncEventAge", "Milliseconds")
+        self._received = self._fleet.meter.series("AsyncEventsReceived").samples
+        self._ages = self._fleet.meter.series("AsyncEventAge", "Milliseconds").samples
 
     def accept(self, message: Message, request_id: str = "") -> None:
         check_size(message.body, lambda_.MAX_ASYNC_REQUEST_BYTES, "Event")
-        world, function = self._world, self._endpoint.function
-        branches = [message.branch]
-        if world.faults and world.faults.strike(
-            (function.id,), ("duplicate",), branches=lambda: (message.branch,)
-        ):
-            branches.append(world.ledger.copy(message.branch))
-        request_id = request_id or self._fleet.dice.uuid()
-        self._received.add()
-        for branch in branches:
-            event = _Event(
-                message.body, branch, request_id, message.sender or "load", world.clock.now
-            )
-            self._events[event] = None
-            world.clock.after(self._delay, self._try, event)
+        world, request_id = self._world, request_id or self._fleet.dice.uuid()
+        self._received[world.clock.now // SECOND].append(1)
+        self._queue(message, message.branch, request_id)
+        if world.faults.armed and self._is_duplicated(message.branch):
+            self._queue(message, world.ledger.copy(message.branch), request_id)
 
     def holdings(self) -> Iterator[Holding]:
         function = self._endpoint.function
@@ -73,10 +63,20 @@ class AsyncQueue:
             function.origin.location,
             function.id,
         )
-        return ((event.branch, Fate.PENDING, waiting) for event in self._events)
+        return ((branch, Fate.PENDING, waiting) for branch in self._events)
+
+    def _is_duplicated(self, branch: Branch) -> bool:
+        targets = (self._fleet.function.id,)
+        return bool(self._world.faults.strike(targets, ("duplicate",), branches=lambda: (branch,)))
+
+    def _queue(self, message: Message, branch: Branch, request_id: str) -> None:
+        clock = self._world.clock
+        event = _Event(message.body, branch, request_id, message.sender or "load", clock.now)
+        self._events[branch] = event
+        clock.after(self._delay, self._try, event)
 
     def _try(self, event: _Event) -> None:
-        function = self._endpoint.function
+        function, now = self._fleet.function, self._world.clock.now
         if function.reserved_concurrency == 0:
             what = f"{function.id} has a reserved concurrency of 0, so the event never ran"
             fix = "Raise or remove ReservedConcurrentExecutions."
@@ -86,13 +86,13 @@ class AsyncQueue:
             )
             self._give_up(event, "ZeroReservedConcurrency", cause, 429)
             return
-        self._ages.add((self._world.clock.now - event.queued_at) / MS)
+        self._ages[now // SECOND].append((now - event.queued_at) / MS)
         try:
             self._endpoint.invoke(
                 event.payload,
                 (event.branch,),
                 event.trigger,
-                partial(self._ran, event),
+                self._ran,
                 is_retry=event.runs > 0,
                 synchronous=False,
                 request_id=event.request_id,
@@ -102,16 +102,17 @@ class AsyncQueue:
         except LoopDetected as loop:
             self._give_up(event, _RETRIES_EXHAUSTED, loop.cause, loop.status)
 
-    def _ran(self, event: _Event, invocation: Invocation) -> None:
+    def _ran(self, invocation: Invocation) -> None:
+        event = self._events[invocation.branches[0]]
         event.runs += 1
         event.throttles = 0
         event.last = invocation
-        settings = self._endpoint.function.async_settings_for(self._endpoint.qualifier)
+        settings = self._fleet.function.async_settings_for(invocation.qualifier)
         if invocation.failure is None:
-            del self._events[event]
+            del self._events[event.branch]
             if settings.on_success:
                 self._destinations.succeeded(self._outcome(event, "Success", 200))
-            invocation.attempt.acknowledge(event.branch)
+            invocation.acknowledge(event.branch)
         elif event.runs > settings.retries:
             self._give_up(event, _RETRIES_EXHAUSTED, self._failing(event, invocation, ""), 200)
         elif not self._retry(event, lambda_.ASYNC_RETRY_WAITS_S[event.runs - 1]):
@@ -158,7 +159,7 @@ class AsyncQueue:
         return Cause(kind, function.id, what, last.remedy(), function.origin.location, function.id)
 
     def _give_up(self, event: _Event, condition: str, cause: Cause, status: int) -> None:
-        del self._events[event]
+        del self._events[event.branch]
         self._fleet.meter.series("AsyncEventsDropped").add()
         self._destinations.failed(self._outcome(event, condition, status), cause)
 

@@ -1,6 +1,6 @@
 """Who may run: the account's limit, and the shares that functions reserve from it."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 
 from squall.app import Function
@@ -11,9 +11,9 @@ from squall.engine.world import World
 from squall.services.errors import Throttled
 
 ACCOUNT_FULL = "ConcurrentInvocationLimitExceeded"
-RESERVED_FULL = "ReservedFunctionConcurrentInvocationLimitExceeded"
-ACCOUNT_RATE = "FunctionInvocationRateLimitExceeded"
-RESERVED_RATE = "ReservedFunctionInvocationRateLimitExceeded"
+_RESERVED_FULL = "ReservedFunctionConcurrentInvocationLimitExceeded"
+_ACCOUNT_RATE = "FunctionInvocationRateLimitExceeded"
+_RESERVED_RATE = "ReservedFunctionInvocationRateLimitExceeded"
 
 
 def throttle(reason: str) -> Throttled:
@@ -23,13 +23,14 @@ def throttle(reason: str) -> Throttled:
 class Share:
     """Slots for on-demand environments: one function's reserved ones, or the unreserved rest."""
 
-    __slots__ = ("_holders", "limit", "requests", "running")
+    __slots__ = ("_holders", "limit", "requests", "running", "when_full", "when_too_fast")
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, when_full: str, when_too_fast: str) -> None:
+        self.when_full, self.when_too_fast = when_full, when_too_fast  # the reasons that AWS gives
         self.running = 0
         self.limit = 0
         self.requests = TokenBucket(world.clock, 0, 0)  # synchronous ones
-        self._holders: Counter[str] = Counter()
+        self._holders: defaultdict[str, int] = defaultdict(int)
 
     def take(self, function: str) -> None:
         self.running += 1
@@ -53,9 +54,10 @@ class Account:
     def __init__(self, world: World, limit: int) -> None:
         self.limit = limit
         self.running = 0
-        self.level = world.metrics.series("AWS/Lambda", "ConcurrentExecutions", {}, is_level=True)
+        series = world.metrics.series("AWS/Lambda", "ConcurrentExecutions", {}, is_level=True)
+        self.level = series.samples
         self._world = world
-        self._unreserved = Share(world)
+        self._unreserved = Share(world, ACCOUNT_FULL, _ACCOUNT_RATE)
         self._reserved: dict[str, Share] = {}
 
     def divide(self, functions: Iterable[Function]) -> None:
@@ -67,8 +69,8 @@ class Account:
             )
             set_aside += provisioned if reserved is None else reserved
             if reserved is not None:
-                share = self._reserved.setdefault(function.id, Share(self._world))
-                share.resize(reserved - provisioned, reserved)
+                new = Share(self._world, _RESERVED_FULL, _RESERVED_RATE)
+                self._reserved.setdefault(function.id, new).resize(reserved - provisioned, reserved)
         self._unreserved.resize(self.limit - set_aside, self.limit)
         if set_aside and self.limit - set_aside < lambda_.MIN_UNRESERVED_CONCURRENCY:
             text = (

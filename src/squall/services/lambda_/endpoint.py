@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from squall.app import Function
-from squall.engine.attempt import Attempt
 from squall.engine.invocation import Invocation
 from squall.engine.ledger import Branch
 from squall.services.lambda_.fleet import Fleet
@@ -38,17 +37,15 @@ class Endpoint:
         """Start an invocation, or raise Throttled or LoopDetected. Call it only from the clock.
 
         `on_end` comes later. The branches stay the trigger's, which passes those that the
-        handler dealt with to `invocation.attempt.acknowledge`.
+        handler dealt with to `invocation.acknowledge`.
         """
         fleet = self.fleet
-        world, function = fleet.world, fleet.function
-        attempt = Attempt(world.ledger, function.id, branches)
         request_id = request_id or fleet.dice.uuid()
         invocation = Invocation(
-            world, function, self.qualifier, request_id, payload, attempt, trigger, is_retry
-        )
+            fleet.world, fleet.function, self.qualifier, request_id, payload, branches, trigger,
+            is_retry,
+        )  # fmt: skip
         invocation.client_context = client_context
-        invocation.records = len(branches)
         invocation.at_end.append(on_end)
-        fleet.invoke(invocation, branches, synchronous)
+        fleet.invoke(invocation, synchronous)
         return invocation

@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from squall.app import Function
 from squall.app.facts import lambda_
 from squall.engine.clock import SECOND, Timer
 from squall.engine.faults import Fault
 from squall.engine.invocation import Failure, Invocation
 from squall.engine.runtime import Footprint, Process
 from squall.engine.world import World
+from squall.services.lambda_.concurrency import Share
 
 _INJECTED = Failure(
     {"errorType": "InjectedFault", "errorMessage": "The drill's `error` fault struck."}
@@ -22,6 +24,7 @@ class Conditions:
 
     world: World
     footprint: Footprint
+    memory_used_mb: int
     cold_start: int
     overhead: int
     on_end: Callable[["Environment", Invocation], None]
@@ -31,16 +34,25 @@ class Environment:
     """Runs one invocation at a time, and always ends it, from the clock."""
 
     __slots__ = (
-        "_clock", "_conditions", "_current", "_deadline", "_fault", "_next", "_process", "_state",
-        "idle_since", "log_stream", "pool",
+        "_clock", "_conditions", "_current", "_deadline", "_fault", "_memory_used_mb", "_next",
+        "_process", "_state", "_timeout", "idle_since", "is_replaced", "log_stream", "pool", "share",
     )  # fmt: skip
 
     def __init__(
-        self, conditions: Conditions, process: Process, log_stream: str, pool: list["Environment"]
+        self,
+        conditions: Conditions,
+        process: Process,
+        function: Function,
+        log_stream: str,
+        pool: list["Environment"],
     ) -> None:
         self.log_stream = log_stream
         self.pool = pool  # where it waits when idle
+        self.share: Share | None = None  # where it takes a slot, unless it is provisioned
         self.idle_since = 0
+        self.is_replaced = False  # by a deploy
+        self._timeout = function.timeout_s * SECOND
+        self._memory_used_mb = min(conditions.memory_used_mb, function.memory_mb)
         self._conditions = conditions
         self._clock = conditions.world.clock
         self._process = process
@@ -51,8 +63,7 @@ class Environment:
         self._next: Timer | None = None  # the step that is under way
 
     def run(self, invocation: Invocation, fault: Fault | None) -> None:
-        self._take(invocation)
-        self._fault = fault
+        self._take(invocation, fault)
         if self._state == "warm":
             self._start_timing(invocation)
             self._handle(invocation)
@@ -63,7 +74,7 @@ class Environment:
 
     def prewarm(self, invocation: Invocation) -> None:
         """Run init alone, for provisioned concurrency. `invocation` only gathers its logs."""
-        self._take(invocation)
+        self._take(invocation, None)
         self._init(invocation, lambda_.PROVISIONED_INIT_TIMEOUT_S - 1, self._time_out)
 
     def close(self) -> None:
@@ -98,11 +109,12 @@ class Environment:
             self._clock.cancel(self._next)
             self._next = self._clock.after(0, self._end, invocation, failure)
 
-    def _take(self, invocation: Invocation) -> None:
-        self._current = invocation
-        self._next = self._deadline = self._fault = None
+    def _take(self, invocation: Invocation, fault: Fault | None) -> None:
+        self._current, self._fault = invocation, fault
+        self._next = self._deadline = None
         invocation.supervisor = self
         invocation.log_stream = self.log_stream
+        invocation.memory_used_mb = self._memory_used_mb
 
     def _init(
         self, invocation: Invocation, limit_s: int, too_slow: Callable[[Invocation], None]
@@ -132,8 +144,8 @@ class Environment:
         self._process.boot(invocation)
 
     def _start_timing(self, invocation: Invocation) -> None:
-        invocation.timed_from = self._clock.now
-        invocation.deadline = self._clock.now + invocation.function.timeout_s * SECOND
+        now = invocation.timed_from = self._clock.now
+        invocation.deadline = now + self._timeout
         self._deadline = None
 
     def _arm_timeout(self, invocation: Invocation) -> None:
@@ -150,12 +162,9 @@ class Environment:
             ends_in_time = False
         else:
             self._process.handle(invocation)
-            ends_in_time = self._ends_before(invocation.deadline)
+            ends_in_time = self._clock.fires_before(self._next, invocation.deadline)
         if self._deadline is None and not ends_in_time:
             self._arm_timeout(invocation)
-
-    def _ends_before(self, deadline: int) -> bool:
-        return self._next is not None and self._next[0] < deadline
 
     def _handle_with_trouble(self, invocation: Invocation) -> None:
         self._next = None

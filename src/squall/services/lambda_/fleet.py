@@ -1,21 +1,19 @@
 """A deployed function: admits or throttles each invocation, and finds it an environment."""
 
-from collections.abc import Sequence
+from collections import defaultdict
 
 from squall.app import Function
 from squall.app.facts import lambda_
-from squall.engine.attempt import Attempt
 from squall.engine.clock import SECOND
 from squall.engine.fates import Cause
 from squall.engine.faults import WHOLE_CALL, Fault
 from squall.engine.invocation import Invocation
-from squall.engine.ledger import Branch
 from squall.engine.runtime import Footprint, Runtime, Sandbox
 from squall.engine.tokens import TokenBucket
 from squall.engine.world import World
 from squall.services.errors import AwsError, Throttled
 from squall.services.lambda_ import concurrency
-from squall.services.lambda_.concurrency import Account, Share
+from squall.services.lambda_.concurrency import Account
 from squall.services.lambda_.environment import Conditions, Environment
 from squall.services.lambda_.meter import Meter
 from squall.services.lambda_.variables import variables_for
@@ -50,31 +48,31 @@ class Fleet:
     ) -> None:
         self.world = world
         self.function = function
-        self.meter = Meter(world, function)
+        self.meter = Meter(world, function, account)
         self.dice = world.dice(f"function {function.id}")
         self.has_written = False  # whether it has ever tried to change anything
         self._account = account
+        self._share = account.share_of(function)
         self._crowded_by = ""  # who held most of its share when it last found that full
         self._injected_throttles = 0
         self._runtime = runtime
         self._conditions = Conditions(
             world,
             footprint,
+            footprint.memory_mb or int(world.assume(lambda_.MEMORY_USED_MB)),
             world.assume_ms(lambda_.COLD_START_MS),
             world.assume_ms(lambda_.RUNTIME_OVERHEAD_MS),
             self._release,
         )
-        self._memory_used_mb = footprint.memory_mb or int(world.assume(lambda_.MEMORY_USED_MB))
         self._idle_lifetime = round(world.assume(lambda_.IDLE_LIFETIME_S) * SECOND)
         self._scaling = TokenBucket(world.clock, lambda_.SCALING_PER_S, lambda_.SCALING_BURST)
         self._instances = world.metrics.series(
             "Squall", "Environments", {"FunctionName": function.name}, is_level=True
         )
         # Idle environments, least recently used first.
-        self._on_demand: dict[str, list[Environment]] = {}  # by version
+        self._on_demand: defaultdict[str, list[Environment]] = defaultdict(list)  # by version
         self._provisioned: dict[str, list[Environment]] = {}  # by qualifier
-        self._environments: dict[Environment, bool] = {}  # False once a deploy has replaced it
-        self._slots: dict[Environment, Share] = {}  # of those running on demand
+        self._environments: dict[Environment, None] = {}
         self._sweep_is_set = False
         self._provision()
 
@@ -83,7 +81,7 @@ class Fleet:
         if function == self.function:
             return
         stale = _sandbox_settings(function) != _sandbox_settings(self.function)
-        self.function = function
+        self.function, self._share = function, self._account.share_of(function)
         if stale:
             self.renew()
 
@@ -92,29 +90,27 @@ class Fleet:
         for pool in (*self._on_demand.values(), *self._provisioned.values()):
             while pool:
                 self._retire(pool.pop())
-        self._environments = dict.fromkeys(self._environments, False)
-        self._on_demand, self._provisioned = {}, {}
+        for environment in self._environments:
+            environment.is_replaced = True
+        self._on_demand.clear()
+        self._provisioned.clear()
         self._provision()
 
     def close(self) -> None:
         for environment in list(self._environments):
             self._retire(environment)
 
-    def invoke(self, invocation: Invocation, branches: Sequence[Branch], synchronous: bool) -> None:
-        world, function = self.world, self.function
-        fault = self._strike(branches) if world.faults else None
+    def invoke(self, invocation: Invocation, synchronous: bool) -> None:
+        world, function, branches = self.world, self.function, invocation.branches
+        fault = self._strike(invocation) if world.faults.armed else None
         for branch in branches:
             if branch.depth >= lambda_.MAX_CHAIN_INVOCATIONS and not function.allows_recursion:
                 self.meter.series("RecursiveInvocationsDropped").add()
                 raise LoopDetected(function)
         environment = self._admit(invocation, synchronous, fault)
-        account = self._account
-        account.running += 1
-        account.level.add(account.running)
         self.meter.began(invocation)
         for branch in branches:
             world.ledger.tell(branch, function.id, invocation)
-        invocation.memory_used_mb = min(self._memory_used_mb, function.memory_mb)
         environment.run(invocation, fault)
 
     def why_throttled(self) -> tuple[str, str]:
@@ -141,35 +137,33 @@ class Fleet:
             return f"{limit}, most of which {hog} held", fix
         return limit, f"Reserve concurrency for {function.id}, or raise the account's quota."
 
-    def _strike(self, branches: Sequence[Branch]) -> Fault | None:
-        return self.world.faults.strike((self.function.id,), WHOLE_CALL, branches=lambda: branches)
+    def _strike(self, invocation: Invocation) -> Fault | None:
+        return self.world.faults.strike(
+            (self.function.id,), WHOLE_CALL, branches=lambda: invocation.branches
+        )
 
     def _admit(self, invocation: Invocation, synchronous: bool, fault: Fault | None) -> Environment:
-        share = self._account.share_of(self.function)
-        reserved = self.function.reserved_concurrency is not None
-        full = concurrency.RESERVED_FULL if reserved else concurrency.ACCOUNT_FULL
+        share = self._share
         provisioned = self._provisioned.get(invocation.qualifier)
         if fault and fault.effect == "throttle":
             self._injected_throttles += 1
-            raise self._throttle(full)
+            raise self._throttle(share.when_full)
         if share.running >= share.limit and not provisioned:
             self._crowded_by = share.hog()
-            raise self._throttle(full)
+            raise self._throttle(share.when_full)
         if synchronous and not share.requests.take():
-            raise self._throttle(
-                concurrency.RESERVED_RATE if reserved else concurrency.ACCOUNT_RATE
-            )
+            raise self._throttle(share.when_too_fast)
         if provisioned:
             self.meter.series("ProvisionedConcurrencyInvocations").add()
             return provisioned.pop()
-        pool = self._on_demand.setdefault(invocation.version, [])
+        pool = self._on_demand[invocation.version]
         if not pool and not self._scaling.take():
             raise self._throttle(_SCALING_TOO_FAST)
         if provisioned is not None:
             self.meter.series("ProvisionedConcurrencySpilloverInvocations").add()
         environment = pool.pop() if pool else self._launch(invocation.version, pool, False)
+        environment.share = share
         share.take(self.function.id)
-        self._slots[environment] = share
         return environment
 
     def _throttle(self, reason: str) -> Throttled:
@@ -183,10 +177,9 @@ class Fleet:
         log_stream = f"{world.clock.date():%Y/%m/%d}/[{version}]{sandbox_id}"
         variables = variables_for(function, world.app.region, version, log_stream, provisioned)
         sandbox = Sandbox(id=sandbox_id, function=function, variables=variables)
-        environment = Environment(
-            self._conditions, self._runtime.launch(world, sandbox), log_stream, pool
-        )
-        self._environments[environment] = True
+        process = self._runtime.launch(world, sandbox)
+        environment = Environment(self._conditions, process, function, log_stream, pool)
+        self._environments[environment] = None
         self._instances.add(len(self._environments))
         self.meter.launched()
         return environment
@@ -196,39 +189,36 @@ class Fleet:
         for qualifier, count in function.provisioned.items():
             pool = self._provisioned[qualifier] = []
             for _ in range(count):
-                attempt = Attempt(world.ledger, function.id, ())
-                init = Invocation(world, function, qualifier, "", "null", attempt, "", False)
+                init = Invocation(world, function, qualifier, "", "null", (), "", False)
                 self._launch(init.version, pool, True).prewarm(init)
 
     def _release(self, environment: Environment, invocation: Invocation) -> None:
         world = self.world
-        share = self._slots.pop(environment, None)
-        if share is not None:
-            share.give_back(self.function.id)
-        self._rest(environment, on_demand=share is not None)
+        self._rest(environment)
         if world.blocked:
             world.clock.stop()
         if not invocation.trigger:
             return
-        account = self._account
-        account.running -= 1
-        account.level.add(account.running)
         self.meter.ended(invocation)
         if invocation.spans and not self.has_written:
             self.has_written = any(span.writes for span in invocation.spans)
-        for listener in (*world.observers, *reversed(invocation.at_end)):
-            listener(invocation)
-        invocation.at_end.clear()
-        invocation.payload = ""  # stories outlive the invocation, and payloads can be large
+        for observer in world.observers:
+            observer(invocation)
+        at_end = invocation.at_end
+        while at_end:
+            at_end.pop()(invocation)
+        invocation.let_go()
 
-    def _rest(self, environment: Environment, on_demand: bool) -> None:
-        if not self._environments[environment]:
+    def _rest(self, environment: Environment) -> None:
+        clock, share = self.world.clock, environment.share
+        if share is not None:
+            share.give_back(self.function.id)
+        if environment.is_replaced:
             self._retire(environment)
             return
-        clock = self.world.clock
         environment.idle_since = clock.now
         environment.pool.append(environment)
-        if on_demand and not self._sweep_is_set:
+        if not self._sweep_is_set and share is not None:
             self._sweep_is_set = True
             clock.in_background(clock.now + self._idle_lifetime, self._sweep)
 

@@ -6,26 +6,28 @@ from typing import Any
 
 from squall.app import Function
 from squall.app.facts import lambda_
-from squall.engine.clock import MS
+from squall.engine.clock import MS, SECOND
 from squall.engine.fates import event_id
 from squall.engine.invocation import Invocation
 from squall.engine.metrics import Series
 from squall.engine.trace import Trace
 from squall.engine.world import World
+from squall.services.lambda_.concurrency import Account
 
 
 class Meter:
-    def __init__(self, world: World, function: Function) -> None:
+    def __init__(self, world: World, function: Function, account: Account) -> None:
         self._running: dict[Invocation, None] = {}
         self.throttle_reasons: Counter[str] = Counter()
         self._world = world
         self._function = function
+        self._account = account
         self._invocations = self._errors = self._timeouts = self._cold_starts = 0
         self._environments = self._peak = self._billed_ms = self._iterator_age_ms = 0
-        self._concurrency = self.series("ConcurrentExecutions", is_level=True)
-        self._started = self.series("Invocations")
-        self._failed = self.series("Errors")
-        self._durations = self.series("Duration", "Milliseconds")
+        self._concurrency = self.series("ConcurrentExecutions", is_level=True).samples
+        self._started = self.series("Invocations").samples
+        self._failed = self.series("Errors").samples
+        self._durations = self.series("Duration", "Milliseconds").samples
         self._throttles = self.series("Throttles")
 
     @property
@@ -55,8 +57,11 @@ class Meter:
         running = len(self._running)
         if running > self._peak:
             self._peak = running
-        self._started.add()
-        self._concurrency.add(running)
+        account, second = self._account, invocation.start // SECOND
+        account.running += 1
+        account.level[second].append(account.running)
+        self._concurrency[second].append(running)
+        self._started[second].append(1)
         if trace := self._world.trace:
             record = trace.begin(
                 "invoke", function=self._function.id, request_id=invocation.request_id
@@ -65,15 +70,21 @@ class Meter:
 
     def ended(self, invocation: Invocation) -> None:
         function, bill, now = invocation.function, self._world.bill, self._world.clock.now
-        failed = invocation.failure is not None
+        account, second, first_second = self._account, now // SECOND, invocation.start // SECOND
         del self._running[invocation]
-        self._errors += failed
-        self._timeouts += invocation.outcome == "timeout"
-        self._cold_starts += invocation.cold
+        account.running -= 1
+        account.level[second].append(account.running)
+        self._concurrency[second].append(len(self._running))
+        self._durations[first_second].append((now - invocation.timed_from) / MS)
+        if invocation.failure is None:
+            self._failed[first_second].append(0)
+        else:
+            self._failed[first_second].append(1)
+            self._errors += 1
+            self._timeouts += invocation.outcome == "timeout"
+        if invocation.cold:
+            self._cold_starts += 1
         self._billed_ms += invocation.billed_ms
-        self._concurrency.add(len(self._running))
-        self._failed.add(failed, invocation.start)
-        self._durations.add((now - invocation.timed_from) / MS, invocation.start)
         usd = lambda_.invocation_cost_usd(
             invocation.billed_ms, function.memory_mb, function.architecture
         )

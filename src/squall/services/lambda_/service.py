@@ -162,7 +162,7 @@ class LambdaService(Descriptions):
             "x-amzn-requestid": call.request_id,
         }
         if invocation.failure is None:
-            invocation.attempt.acknowledge(branch)
+            invocation.acknowledge(branch)
         else:
             headers["x-amz-function-error"] = "Unhandled"
             self._hand_back(call, endpoint, branch, invocation.failure.type, "FunctionError")

@@ -35,7 +35,7 @@ class Reply:
     def acknowledge(self, branch: Branch) -> None:
         """Settle an item that Lambda is done with."""
         if branch.label not in self.unheard and branch.label not in self.abandoned:
-            self.invocation.attempt.acknowledge(branch)
+            self.invocation.acknowledge(branch)
             return
         function = self.invocation.function.id
         listed = "it" if branch.label in self.unheard else "an earlier record"

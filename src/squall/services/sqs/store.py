@@ -103,7 +103,7 @@ class QueueStore:
             self._recent[key] = message
         delay = (queue.delay_s if delay_s is None else delay_s) * SECOND
         self.put(message, delay)
-        if self._world.faults and self._world.faults.strike(
+        if self._world.faults.armed and self._world.faults.strike(
             (queue.id, "sqs", *self.verdicts.consumers), ("duplicate",), branches=lambda: (branch,)
         ):
             self.put(message.copy(self._world.ledger.copy(branch)), delay)
