@@ -1,6 +1,7 @@
 """Sends a load's events. Each is made when its time comes, so a load holds one timer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import accumulate, count, cycle
 from typing import Any
 
 from squall.app import Api, Bucket, Function, Resource
@@ -24,15 +25,17 @@ class Feed:
         self._cloud = cloud
         self._clock = cloud.world.clock
         self._ledger = cloud.world.ledger
-        self._dice = dice
         self._on_sample = on_sample
         self._receiver = receiver = cloud.world.app.resources[load.to]
         self._arn = _front_of(receiver)
         self._load = load
         self._begins = self._clock.now + load.at
-        self._offset = 0.0  # of the next event
+        self._events = zip(range(load.count), cycle(load.bodies), _later_offsets(load, dice))
         self._n = 0
         self._id = ""
+        self._has_more_than_a_body = any(
+            (load.key, load.source, load.detail_type, load.deduplication_id, load.attributes)
+        ) or load.content is not None
         self._send = self._deliver
         if isinstance(receiver, Api):
             written = load.written.at("route") if load.route else load.written
@@ -44,23 +47,18 @@ class Feed:
             self._clock.at(self._begins, self._send_those_due)
 
     def _send_those_due(self) -> None:
-        load, now = self._load, self._clock.now
-        for _ in range(_MOST_AT_ONCE):
+        elapsed = self._clock.now - self._begins
+        for self._n, body, next_offset in self._events:  # noqa: B020
             self._id = event_id(self._ledger.sent)
-            self._send(self._filled(load.bodies[self._n % len(load.bodies)]))
-            self._n += 1
-            if self._n == load.count:
+            self._send(self._filled(body))
+            if next_offset > elapsed or (self._n + 1) % _MOST_AT_ONCE == 0:
+                if self._n + 1 < self._load.count:
+                    self._clock.after(next_offset - elapsed, self._send_those_due)
                 return
-            if load.poisson:
-                self._offset += self._dice.expovariate(1) * load.gap
-            else:
-                self._offset = self._n * load.gap
-            if (due := self._begins + round(self._offset)) > now:
-                break
-        self._clock.at(due, self._send_those_due)
 
     def _filled(self, text: str) -> str:
-        return text.replace("{id}", self._id).replace("{n}", str(self._n))
+        text = text.replace("{id}", self._id)
+        return text.replace("{n}", str(self._n)) if "{n}" in text else text
 
     def _filled_within(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -90,6 +88,12 @@ class Feed:
         self._cloud.part(Gateway).send(self._receiver.id, request, branch, client)
 
     def _deliver(self, body: str) -> None:
+        if self._has_more_than_a_body:
+            self._try(self._addressed(body), 0)
+        else:
+            self._try(Message(body, self._begin_event(body)), 0)
+
+    def _addressed(self, body: str) -> Message:
         load = self._load
         key = load.key and self._filled(load.key)
         payload = f"{key} {body}" if key and isinstance(self._receiver, Bucket) else body
@@ -105,15 +109,15 @@ class Feed:
                 }
                 for name, value in load.attributes.items()
             }
-        self._try(message, 0)
+        return message
 
     def _try(self, message: Message, retries: int) -> None:
-        receiver, sender = self._receiver, self._load.client
         try:
             self._cloud.deliver(self._arn, message)
         except BadInput as error:
             raise self._load.written.refuse(error.cause, error.remedy) from None
         except AwsError as error:
+            receiver, sender = self._receiver, self._load.client
             if error.retryable and retries < sender.retries:
                 self._ledger.tell(message.branch, receiver.id, f"refused with {error.code}")
                 self._clock.after(sender.backoff << retries, self._try, message, retries + 1)
@@ -129,6 +133,13 @@ class Feed:
             return Cause("send-refused", receiver.id, summary, fix, receiver.origin.location)
         fix = error.remedy or f"Check the load's body and keys against what {receiver.id} takes."
         return Cause("send-refused", receiver.id, summary, fix, self._load.written.location)
+
+
+def _later_offsets(load: Load, dice: Dice) -> Iterator[int]:
+    """When each event after the first is due, from the start of the load."""
+    if load.poisson:
+        return map(round, accumulate(dice.expovariate(1) * load.gap for _ in count()))
+    return map(round, map(float(load.gap).__mul__, count(1)))
 
 
 def _front_of(receiver: Resource) -> str:

@@ -7,7 +7,8 @@ the run going. A background timer (retention, an idle schedule) fires only if ti
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from heapq import heapify, heappop, heappush
-from typing import Any, TypeAlias
+from itertools import repeat
+from typing import TypeAlias
 
 MS = 1_000
 SECOND = 1_000_000
@@ -17,9 +18,10 @@ FOREVER = 1 << 62
 
 DEFAULT_START = datetime(2027, 1, 1, tzinfo=UTC)
 
-# [due, order, action, arguments, keeps the run going]: a list, so that heapq compares it in C.
-Timer: TypeAlias = list[Any]
-_DUE, _ACTION, _ARGUMENTS, _FOREGROUND = 0, 2, 3, 4
+# When it is due, above the order in which it was set: one number, which is quick to sort.
+Timer: TypeAlias = int
+_Call: TypeAlias = tuple[Callable[..., object], tuple[object, ...]]
+_ORDER_BITS = 40
 _CANCELLED_BEFORE_SWEEP = 4096
 
 
@@ -29,17 +31,17 @@ class Clock:
         self.start = start
         self.stopped = False
         self._start_us = round(start.timestamp() * SECOND)
-        self._timers: list[Timer] = []
+        self._timers: list[Timer] = []  # a heap. One that is in neither of the next is cancelled
+        self._foreground: dict[Timer, _Call] = {}
+        self._background: dict[Timer, _Call] = {}
         self._order = 0
-        self._foreground = 0
-        self._cancelled = 0
         self._until: int | None = None
         self._idle_hooks: list[Callable[[], None]] = []
 
     def after(self, delay: int, action: Callable[..., object], *arguments: object) -> Timer:
-        self._order += 1
-        self._foreground += 1
-        timer = [self.now + delay, self._order, action, arguments, True]
+        self._order = order = self._order + 1
+        timer = (self.now + delay << _ORDER_BITS) + order
+        self._foreground[timer] = action, arguments
         heappush(self._timers, timer)
         return timer
 
@@ -53,23 +55,19 @@ class Clock:
 
     def wait_for(self, timer: Timer, wait: bool = True) -> None:
         """Say whether a timer that has yet to fire keeps the run going."""
-        if timer[_ACTION] is not None:
-            self._foreground += wait - timer[_FOREGROUND]
-            timer[_FOREGROUND] = wait
+        if call := self._forget(timer):
+            (self._foreground if wait else self._background)[timer] = call
 
     def cancel(self, timer: Timer | None) -> None:
-        if timer is None or timer[_ACTION] is None:
+        if timer is None or not self._forget(timer):
             return
-        self._foreground -= timer[_FOREGROUND]
-        timer[_ACTION] = timer[_ARGUMENTS] = None
-        self._cancelled += 1
-        if self._cancelled > _CANCELLED_BEFORE_SWEEP and self._cancelled * 2 > len(self._timers):
-            self._timers[:] = [live for live in self._timers if live[_ACTION] is not None]
+        live = len(self._foreground) + len(self._background)
+        if len(self._timers) > 2 * live + _CANCELLED_BEFORE_SWEEP:
+            self._timers[:] = [*self._foreground, *self._background]
             heapify(self._timers)
-            self._cancelled = 0
 
     def fires_before(self, timer: Timer | None, instant: int) -> bool:
-        return timer is not None and timer[_DUE] < instant
+        return timer is not None and timer >> _ORDER_BITS < instant
 
     def when_idle(self, hook: Callable[[], None]) -> None:
         """Call `hook` whenever the run is about to end for lack of work. It may add some."""
@@ -81,10 +79,8 @@ class Clock:
 
     def goes_on_without_timers_since(self, mark: int) -> bool:
         """Whether the run has an `until`, or waits for a timer that was set before `mark`."""
-        return self._until is not None or any(
-            order <= mark and foreground and action is not None
-            for _, order, action, _, foreground in self._timers
-        )
+        orders = (timer % (1 << _ORDER_BITS) for timer in self._foreground)
+        return self._until is not None or any(order <= mark for order in orders)
 
     def stop(self) -> None:
         self.stopped = True
@@ -94,30 +90,26 @@ class Clock:
 
         Returns False if `steps` ran out first, so that a caller can report progress and go on.
         """
-        timers, self._until = self._timers, until
-        for _ in range(steps):
+        timers, foreground, self._until = self._timers, self._foreground, until
+        for _ in repeat(None, steps):
             if self.stopped:
                 return True
             if until is None:
-                if not self._foreground and self._stays_idle():
+                if not foreground and self._stays_idle():
                     return True
-            elif not timers or timers[0][_DUE] > until:
+            elif not timers or timers[0] >> _ORDER_BITS > until:
                 self.now = max(self.now, until)
                 return True
             timer = heappop(timers)
-            due, _, action, arguments, foreground = timer
-            if action is None:
-                self._cancelled -= 1
-                continue
-            timer[_ACTION] = timer[_ARGUMENTS] = None
-            self._foreground -= foreground
-            self.now = due
-            action(*arguments)
+            if call := foreground.pop(timer, None) or self._background.pop(timer, None):
+                self.now = timer >> _ORDER_BITS
+                action, arguments = call
+                action(*arguments)
         return False
 
     def next_due(self) -> int | None:
         """No timer fires before this."""
-        return self._timers[0][_DUE] if self._timers else None
+        return self._timers[0] >> _ORDER_BITS if self._timers else None
 
     def epoch_us(self, at: int | None = None) -> int:
         return self._start_us + (self.now if at is None else at)
@@ -128,6 +120,9 @@ class Clock:
     def iso(self, at: int | None = None, precision: str = "milliseconds") -> str:
         """The time as AWS writes it: 2027-01-01T00:00:00.000Z."""
         return self.date(at).isoformat(timespec=precision).replace("+00:00", "Z")
+
+    def _forget(self, timer: Timer) -> _Call | None:
+        return self._foreground.pop(timer, None) or self._background.pop(timer, None)
 
     def _stays_idle(self) -> bool:
         for hook in self._idle_hooks:
