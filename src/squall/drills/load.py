@@ -31,12 +31,9 @@ class Feed:
         self._load = load
         self._begins = self._clock.now + load.at
         self._events = zip(range(load.count), cycle(load.bodies), _later_offsets(load, dice))
-        self._n = 0
+        self._n, self._last = 0, load.count - 1
         self._id = ""
-        self._has_more_than_a_body = any(
-            (load.key, load.source, load.detail_type, load.deduplication_id, load.attributes)
-        ) or load.content is not None
-        self._send = self._deliver
+        self._send = self._deliver_bare if _is_only_bodies(load) else self._deliver
         if isinstance(receiver, Api):
             written = load.written.at("route") if load.route else load.written
             self._route = check_route(receiver, load.route, written.location)
@@ -47,13 +44,12 @@ class Feed:
             self._clock.at(self._begins, self._send_those_due)
 
     def _send_those_due(self) -> None:
-        elapsed = self._clock.now - self._begins
-        for self._n, body, next_offset in self._events:  # noqa: B020
-            self._id = event_id(self._ledger.sent)
+        elapsed, first = self._clock.now - self._begins, self._n
+        for n, body, next_offset in self._events:
+            self._n, self._id = n, event_id(self._ledger.sent)
             self._send(self._filled(body))
-            if next_offset > elapsed or (self._n + 1) % _MOST_AT_ONCE == 0:
-                if self._n + 1 < self._load.count:
-                    self._clock.after(next_offset - elapsed, self._send_those_due)
+            if n != self._last and (next_offset > elapsed or n - first == _MOST_AT_ONCE):
+                self._clock.after(next_offset - elapsed, self._send_those_due)
                 return
 
     def _filled(self, text: str) -> str:
@@ -87,13 +83,10 @@ class Feed:
         branch = self._begin_event(f"{request.path} {body}")
         self._cloud.part(Gateway).send(self._receiver.id, request, branch, client)
 
-    def _deliver(self, body: str) -> None:
-        if self._has_more_than_a_body:
-            self._try(self._addressed(body), 0)
-        else:
-            self._try(Message(body, self._begin_event(body)), 0)
+    def _deliver_bare(self, body: str) -> None:
+        self._try(Message(body, self._ledger.send(self._receiver.id, body)), 0)
 
-    def _addressed(self, body: str) -> Message:
+    def _deliver(self, body: str) -> None:
         load = self._load
         key = load.key and self._filled(load.key)
         payload = f"{key} {body}" if key and isinstance(self._receiver, Bucket) else body
@@ -109,7 +102,7 @@ class Feed:
                 }
                 for name, value in load.attributes.items()
             }
-        return message
+        self._try(message, 0)
 
     def _try(self, message: Message, retries: int) -> None:
         try:
@@ -133,6 +126,11 @@ class Feed:
             return Cause("send-refused", receiver.id, summary, fix, receiver.origin.location)
         fix = error.remedy or f"Check the load's body and keys against what {receiver.id} takes."
         return Cause("send-refused", receiver.id, summary, fix, self._load.written.location)
+
+
+def _is_only_bodies(load: Load) -> bool:
+    extras = (load.key, load.source, load.detail_type, load.deduplication_id, load.attributes)
+    return not any(extras) and load.content is None and not load.sample
 
 
 def _later_offsets(load: Load, dice: Dice) -> Iterator[int]:

@@ -109,7 +109,7 @@ class Attempt:
             self._ledger.settle(branch, Fate.LOST, skipped(self.function, debt))
         else:
             did_the_work = branch in self._written or not self._has_read
-            self._ledger.handled(branch, self.function, did_the_work=did_the_work)
+            self._ledger.handled(branch, self.function, did_the_work)
 
     def _supersede(self, write: Write) -> None:
         for branch in self.concerning(write.payload)[0]:

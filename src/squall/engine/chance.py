@@ -13,6 +13,8 @@ _UUIDS_AT_ONCE = 64
 class Dice(Random):
     """One component's own stream, so that a change elsewhere does not shift its draws."""
 
+    __slots__ = ("_uuids",)
+
     def __init__(self, seed: int | bytes) -> None:
         super().__init__(seed)
         self._uuids: list[str] = []

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from heapq import heapify, heappop, heappush
 from itertools import repeat
+from operator import call as fire
 from typing import TypeAlias
 
 MS = 1_000
@@ -20,7 +21,7 @@ DEFAULT_START = datetime(2027, 1, 1, tzinfo=UTC)
 
 # When it is due, above the order in which it was set: one number, which is quick to sort.
 Timer: TypeAlias = int
-_Call: TypeAlias = tuple[Callable[..., object], tuple[object, ...]]
+Call: TypeAlias = tuple[Callable[..., object], *tuple[object, ...]]  # a function and its arguments
 _ORDER_BITS = 40
 _CANCELLED_BEFORE_SWEEP = 4096
 
@@ -32,24 +33,24 @@ class Clock:
         self.stopped = False
         self._start_us = round(start.timestamp() * SECOND)
         self._timers: list[Timer] = []  # a heap. One that is in neither of the next is cancelled
-        self._foreground: dict[Timer, _Call] = {}
-        self._background: dict[Timer, _Call] = {}
+        self._foreground: dict[Timer, Call] = {}
+        self._background: dict[Timer, Call] = {}
         self._order = 0
         self._until: int | None = None
         self._idle_hooks: list[Callable[[], None]] = []
 
-    def after(self, delay: int, action: Callable[..., object], *arguments: object) -> Timer:
+    def after(self, delay: int, *call: *Call) -> Timer:
         self._order = order = self._order + 1
         timer = (self.now + delay << _ORDER_BITS) + order
-        self._foreground[timer] = action, arguments
+        self._foreground[timer] = call
         heappush(self._timers, timer)
         return timer
 
-    def at(self, due: int, action: Callable[..., object], *arguments: object) -> Timer:
-        return self.after(due - self.now if due > self.now else 0, action, *arguments)
+    def at(self, due: int, *call: *Call) -> Timer:
+        return self.after(due - self.now if due > self.now else 0, *call)
 
-    def in_background(self, due: int, action: Callable[..., object], *arguments: object) -> Timer:
-        timer = self.at(due, action, *arguments)
+    def in_background(self, due: int, *call: *Call) -> Timer:
+        timer = self.at(due, *call)
         self.wait_for(timer, False)
         return timer
 
@@ -91,20 +92,20 @@ class Clock:
         Returns False if `steps` ran out first, so that a caller can report progress and go on.
         """
         timers, foreground, self._until = self._timers, self._foreground, until
+        too_late = 0 if until is None else until + 1 << _ORDER_BITS
         for _ in repeat(None, steps):
             if self.stopped:
                 return True
             if until is None:
                 if not foreground and self._stays_idle():
                     return True
-            elif not timers or timers[0] >> _ORDER_BITS > until:
+            elif not timers or timers[0] >= too_late:
                 self.now = max(self.now, until)
                 return True
             timer = heappop(timers)
             if call := foreground.pop(timer, None) or self._background.pop(timer, None):
                 self.now = timer >> _ORDER_BITS
-                action, arguments = call
-                action(*arguments)
+                fire(*call)  # type: ignore[call-arg]
         return False
 
     def next_due(self) -> int | None:
@@ -121,7 +122,7 @@ class Clock:
         """The time as AWS writes it: 2027-01-01T00:00:00.000Z."""
         return self.date(at).isoformat(timespec=precision).replace("+00:00", "Z")
 
-    def _forget(self, timer: Timer) -> _Call | None:
+    def _forget(self, timer: Timer) -> Call | None:
         return self._foreground.pop(timer, None) or self._background.pop(timer, None)
 
     def _stays_idle(self) -> bool:

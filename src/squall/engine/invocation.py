@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from squall.app import Function
@@ -11,7 +12,6 @@ from squall.engine.attempt import Attempt
 from squall.engine.clock import MS
 from squall.engine.ledger import Branch
 from squall.engine.network import Exchange, Request, Response, Span
-from squall.engine.shortfalls import owed
 from squall.errors import Location
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MAX_LOG_CHARACTERS = 256 * 1024
 _LOG_CUT = f"[squall] Further output is left out: over {MAX_LOG_CHARACTERS:,} characters.\n"
+_STATUS = attrgetter("status")
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +55,9 @@ def is_over(text: str, limit_bytes: int) -> bool:
 
 
 class Supervisor(Protocol):
+    log_stream: str
+    memory_used_mb: int
+
     def booted(self, invocation: "Invocation") -> None: ...
 
     def conclude(self, invocation: "Invocation", result: str | Failure, delay: int) -> None: ...
@@ -67,14 +71,12 @@ class Invocation:
     __slots__ = (
         "_attempt", "_log_room", "at_end", "billed_ms", "branches", "client_context", "cold",
         "deadline", "end", "failure", "function", "init_duration", "init_timed_out", "is_retry",
-        "log_stream", "logs", "memory_used_mb", "outcome", "payload", "qualifier", "records",
+        "logs", "outcome", "payload", "qualifier", "records",
         "request_id", "response", "spans", "start", "supervisor", "timed_from", "trigger",
         "unlisted_host", "version", "world",
     )  # fmt: skip
 
     supervisor: Supervisor
-    log_stream: str
-    memory_used_mb: int
 
     def __init__(
         self,
@@ -85,7 +87,9 @@ class Invocation:
         payload: str,
         branches: Sequence[Branch],
         trigger: str,
-        is_retry: bool,
+        at_end: list[Callable[["Invocation"], object]],
+        is_retry: bool = False,
+        client_context: dict[str, Any] | None = None,
     ) -> None:
         self.world = world
         self.function = function
@@ -96,7 +100,7 @@ class Invocation:
         self.branches = branches  # that its trigger gave it
         self.trigger = trigger  # the logical id of what invoked it; empty for init alone
         self.is_retry = is_retry
-        self.client_context: dict[str, Any] | None = None
+        self.client_context = client_context
         self.records = len(branches)
         self.start = self.timed_from = self.deadline = world.clock.now
         self.end: int | None = None
@@ -110,7 +114,7 @@ class Invocation:
         self.failure: Failure | None = None
         self.logs: list[tuple[int, str]] = []
         self.spans: list[Span] = []
-        self.at_end: list[Callable[[Invocation], object]] = []
+        self.at_end = at_end  # called last to first
         self._log_room = MAX_LOG_CHARACTERS
         self._attempt: Attempt | None = None
 
@@ -120,6 +124,10 @@ class Invocation:
         if self._attempt is None:
             self._attempt = Attempt(self.world.ledger, self.function.id, self.branches)
         return self._attempt
+
+    @property
+    def log_stream(self) -> str:
+        return self.supervisor.log_stream
 
     @property
     def invoked_arn(self) -> str:
@@ -182,19 +190,20 @@ class Invocation:
 
     def acknowledge(self, branch: Branch) -> None:
         """Settle a branch that the handler claims to have dealt with."""
-        function = self.function.id
-        if self._attempt is None and not owed(function, branch):  # so nothing is left to judge
-            self.world.ledger.handled(branch, function)
+        if self._attempt is None and not branch.may_owe:  # so there is nothing to judge
+            self.world.ledger.handled(branch, self.function.id)
         else:
             self.attempt.acknowledge(branch)
 
-    def let_go(self) -> None:
-        """Keep only what stories need. They belong to its events, which it would keep alive."""
+    def announce_end(self) -> None:
+        for observer in self.world.observers:
+            observer(self)
+        while self.at_end:
+            self.at_end.pop()(self)
+        # Its events keep it for their stories. If it kept them in turn, neither would be freed.
         self.payload = ""
-        for span in self.spans:
-            if span.status is None:
-                return  # the call may yet have its effect
-        del self._attempt, self.branches
+        if not self.spans or None not in map(_STATUS, self.spans):  # else a call may yet land
+            del self._attempt, self.branches
 
     def killed(self, error_type: str = "Runtime.ExitError") -> Failure:
         return self.platform_failure(error_type, "Runtime exited with error: signal: killed")

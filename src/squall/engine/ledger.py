@@ -28,7 +28,7 @@ EXAMPLES_PER_CAUSE = 50
 MAX_STORY_STEPS = 200
 
 _UNDECIDED = len(Fate)
-_LOST, _DONE = Fate.LOST, Fate.DONE  # an enum's members are slow to look up
+_DONE = int(Fate.DONE)  # an enum's members are slow to look up
 _IN_FLIGHT = Cause(
     "in-flight", "", "Still on its way when the run ended.", "Give the drill a later `until`."
 )
@@ -74,7 +74,10 @@ class DeadLetter:
 class Branch:
     """One obligation towards some events: usually one, and none for a schedule's tick."""
 
-    __slots__ = ("depth", "events", "exact", "hop", "label", "letters", "open", "payload", "route")
+    __slots__ = (
+        "depth", "events", "exact", "hop", "label", "letters", "may_owe", "open", "payload",
+        "route",
+    )  # fmt: skip
 
     def __init__(self, events: tuple[Event, ...], payload: str, route: int) -> None:
         self.events = events
@@ -85,6 +88,7 @@ class Branch:
         self.exact = True  # false if it may belong to only some of `events`
         self.letters: tuple[DeadLetter, ...] = ()
         self.open = True
+        self.may_owe = False  # an attempt at it broke off between two writes
         self.hop: tuple[str, str] | None = None  # its last, from and to, if the run counts them
 
 
@@ -177,7 +181,7 @@ class Ledger:
         self._left_behind: dict[Branch, None] = {}  # dead letters sent back and not yet deleted
         # Losses that a twin may yet make good, as the event has other branches.
         self._in_doubt: dict[Event, list[_Loss]] = {}
-        self._open_branches = array("i")
+        self._open_branches: list[int] = []
         self._sent_at = array("q")
         self._settled_at = array("q")
 
@@ -186,7 +190,7 @@ class Ledger:
         number, now = self.sent, self._clock.now
         if number == MAX_EVENTS:
             raise BadInput(f"A run can send at most {MAX_EVENTS:,} events.", "Send fewer.")
-        self.sent += 1
+        self.sent = number + 1
         self._verdicts.fates.append(_UNDECIDED)
         self._open_branches.append(1)
         self._sent_at.append(now)
@@ -248,7 +252,7 @@ class Ledger:
             return  # a try at sending it back failed, so it is a dead letter as before
         exact &= branch.exact
         for event in branch.events:
-            if fate is _LOST:
+            if fate == Fate.LOST:
                 route = branch.letters[0].route if branch.letters else branch.route
                 self._in_doubt.setdefault(event, []).append((route, cause, exact))
             else:
@@ -257,21 +261,33 @@ class Ledger:
             if self._in_doubt and not self._open_branches[event.number]:
                 _confirm(self._verdicts, event, self._in_doubt.pop(event, ()))
 
-    def handled(self, branch: Branch, function: str, *, did_the_work: bool = True) -> None:
+    def handled(self, branch: Branch, function: str, did_the_work: bool = True) -> None:
         """Settle a branch as done by `function`, which redeems a dead letter that was sent back.
 
         A handler that may only have skipped it as a repeat does not settle its twins.
         """
-        if did_the_work and branch.exact and not branch.letters:
-            for event in branch.events:
+        if branch.letters:
+            for letter in branch.letters:
+                if function in letter.handlers:
+                    self._dead_letters.pop(letter, None)
+            self.settle(branch, Fate.DONE)
+            return
+        # Nearly every branch ends here, so this is `settle` with all that cannot apply left out.
+        assert branch.open, "a branch ends once"
+        branch.open, fates = False, self._verdicts.fates
+        for event in branch.events:
+            if did_the_work and branch.exact:
                 if event.met is None:
                     event.met = {branch.route}
                 else:
                     event.met.add(branch.route)
-        for letter in branch.letters:
-            if function in letter.handlers:
-                self._dead_letters.pop(letter, None)
-        self.settle(branch, _DONE)
+            number = event.number
+            self._open_branches[number] -= 1
+            self._settled_at[number] = self._clock.now
+            if fates[number] > _DONE:
+                fates[number] = _DONE
+            if event in self._in_doubt and not self._open_branches[number]:
+                _confirm(self._verdicts, event, self._in_doubt.pop(event))
 
     def dead_letter(self, branch: Branch, cause: Cause, handlers: Collection[str]) -> None:
         """Mark a branch, which stays open, as a dead letter until one of `handlers` handles it."""
@@ -298,7 +314,7 @@ class Ledger:
         return not any(letter in self._dead_letters for letter in branch.letters)
 
     def duplicated(self, event: Event, cause: Cause, exact: bool) -> None:
-        self._append(event, (self._clock.now, cause.resource, cause))
+        self.tell(Branch((event,), "", 0), cause.resource, cause)
         if (
             event.number not in self._duplicates.causes
             or event.number in self._duplicates.uncertain
@@ -309,7 +325,12 @@ class Ledger:
         """Add a step to the story of a branch's events."""
         step = (self._clock.now, resource, what)
         for event in branch.events:
-            self._append(event, step)
+            event.story.append(step)
+            if len(event.story) <= MAX_STORY_STEPS:
+                self.moves += 1
+            elif event.number not in self.watched:
+                del event.story[MAX_STORY_STEPS // 2]
+                event.steps_left_out += 1
 
     def tally(self, holdings: Iterable[Holding]) -> Tally:
         """The fates as they would be if the run ended now. It changes nothing."""
@@ -336,15 +357,6 @@ class Ledger:
             elif fates[number] == _DONE:
                 latencies.append(self._settled_at[number] - self._sent_at[number])
         return Tally(bytes(fates), verdicts.groups(), self._duplicates.groups(), latencies)
-
-    def _append(self, event: Event, step: Step) -> None:
-        story = event.story
-        story.append(step)
-        if len(story) <= MAX_STORY_STEPS:
-            self.moves += 1
-        elif event.number not in self.watched:
-            del story[MAX_STORY_STEPS // 2]
-            event.steps_left_out += 1
 
 
 def _confirm(verdicts: _Verdicts, event: Event, losses: Iterable[_Loss]) -> None:

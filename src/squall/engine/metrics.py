@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -147,3 +147,9 @@ class Bill:
     by_service: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     retries: float = 0.0  # Lambda's charges for second and later attempts
     waiting: float = 0.0  # Lambda's charges for time spent waiting on calls
+    tabs: list[Callable[[], None]] = field(default_factory=list)  # each adds what it has run up
+
+    def so_far(self) -> dict[str, float]:
+        for close_tab in self.tabs:
+            close_tab()
+        return dict(self.by_service)

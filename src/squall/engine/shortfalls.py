@@ -51,6 +51,7 @@ class Shortfall:
 
 
 def owe(function: str, branch: Branch, write: Write) -> None:
+    branch.may_owe = True
     for event in branch.events:
         event.owed = (event.owed or {}) | {function: (branch, write)}
 

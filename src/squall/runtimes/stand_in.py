@@ -39,7 +39,9 @@ class _StandInProcess:
 
     def handle(self, invocation: Invocation) -> None:
         stand_in = self._stand_in
-        duration = stand_in.duration.draw(self._dice) + stand_in.per_record * invocation.records
+        duration = stand_in.duration.draw(self._dice)
+        if stand_in.per_record:
+            duration += stand_in.per_record * invocation.records
         if (stand_in.error_rate and self._dice.random() < stand_in.error_rate) or (
             stand_in.fails_on is not None and _holds(invocation, stand_in.fails_on)
         ):

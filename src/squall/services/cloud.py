@@ -134,7 +134,7 @@ class Cloud:
 
     def cost_by_service(self) -> dict[str, float]:
         total: Counter[str] = Counter()
-        total.update(self.world.bill.by_service)
+        total.update(self.world.bill.so_far())
         for part in self._parts.values():
             total.update(part.standing_charges())
         return {service: usd for service, usd in total.most_common() if usd}

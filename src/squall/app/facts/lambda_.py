@@ -63,7 +63,7 @@ THROTTLE_JITTER = Assumption(
 
 
 def invocation_cost_usd(billed_ms: float, memory_mb: int, architecture: str) -> float:
-    return USD_PER_REQUEST + billed_ms * memory_mb / 1_024_000 * USD_PER_GB_S[architecture]
+    return USD_PER_REQUEST + billed_ms / 1000 * memory_mb / 1024 * USD_PER_GB_S[architecture]
 
 
 def vcpu_share(memory_mb: int) -> float:

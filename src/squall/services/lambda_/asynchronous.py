@@ -1,7 +1,7 @@
 """Lambda's own queue: asynchronous events, their retries and their throttled waits."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from squall.app.facts import lambda_
@@ -46,12 +46,16 @@ class AsyncQueue:
         self._ages = self._fleet.meter.series("AsyncEventAge", "Milliseconds").samples
 
     def accept(self, message: Message, request_id: str = "") -> None:
-        check_size(message.body, lambda_.MAX_ASYNC_REQUEST_BYTES, "Event")
-        world, request_id = self._world, request_id or self._fleet.dice.uuid()
-        self._received[world.clock.now // SECOND].append(1)
-        self._queue(message, message.branch, request_id)
-        if world.faults.armed and self._is_duplicated(message.branch):
-            self._queue(message, world.ledger.copy(message.branch), request_id)
+        body, branch, clock = message.body, message.branch, self._world.clock
+        if is_over(body, lambda_.MAX_ASYNC_REQUEST_BYTES):
+            raise too_large(body, lambda_.MAX_ASYNC_REQUEST_BYTES, "Event")
+        request_id = request_id or self._fleet.dice.uuid()
+        event = _Event(body, branch, request_id, message.sender or "load", clock.now)
+        self._events[branch] = event
+        self._received[clock.now // SECOND].append(1)
+        clock.after(self._delay, self._try, event)
+        if self._world.faults.armed:
+            self._duplicate_if_struck(event)
 
     def holdings(self) -> Iterator[Holding]:
         function = self._endpoint.function
@@ -65,15 +69,12 @@ class AsyncQueue:
         )
         return ((branch, Fate.PENDING, waiting) for branch in self._events)
 
-    def _is_duplicated(self, branch: Branch) -> bool:
-        targets = (self._fleet.function.id,)
-        return bool(self._world.faults.strike(targets, ("duplicate",), branches=lambda: (branch,)))
-
-    def _queue(self, message: Message, branch: Branch, request_id: str) -> None:
-        clock = self._world.clock
-        event = _Event(message.body, branch, request_id, message.sender or "load", clock.now)
-        self._events[branch] = event
-        clock.after(self._delay, self._try, event)
+    def _duplicate_if_struck(self, event: _Event) -> None:
+        world, targets = self._world, (self._fleet.function.id,)
+        if world.faults.strike(targets, ("duplicate",), branches=lambda: (event.branch,)):
+            twin = replace(event, branch=world.ledger.copy(event.branch))
+            self._events[twin.branch] = twin
+            world.clock.after(self._delay, self._try, twin)
 
     def _try(self, event: _Event) -> None:
         function, now = self._fleet.function, self._world.clock.now
@@ -104,9 +105,7 @@ class AsyncQueue:
 
     def _ran(self, invocation: Invocation) -> None:
         event = self._events[invocation.branches[0]]
-        event.runs += 1
-        event.throttles = 0
-        event.last = invocation
+        event.runs, event.throttles, event.last = event.runs + 1, 0, invocation
         settings = self._fleet.function.async_settings_for(invocation.qualifier)
         if invocation.failure is None:
             del self._events[event.branch]
@@ -169,11 +168,10 @@ class AsyncQueue:
         )
 
 
-def check_size(payload: str, limit_bytes: int, invocation_type: str) -> None:
-    if is_over(payload, limit_bytes):
-        size = len(payload.encode(errors="replace"))
-        message = (
-            f"{size} byte payload is too large for the {invocation_type} invocation type "
-            f"(limit {limit_bytes} bytes)"
-        )
-        raise AwsError("RequestEntityTooLargeException", message, 413)
+def too_large(payload: str, limit_bytes: int, invocation_type: str) -> AwsError:
+    size = len(payload.encode(errors="replace"))
+    message = (
+        f"{size} byte payload is too large for the {invocation_type} invocation type "
+        f"(limit {limit_bytes} bytes)"
+    )
+    return AwsError("RequestEntityTooLargeException", message, 413)

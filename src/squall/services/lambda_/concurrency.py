@@ -1,7 +1,7 @@
 """Who may run: the account's limit, and the shares that functions reserve from it."""
 
-from collections import defaultdict
 from collections.abc import Iterable
+from typing import Protocol
 
 from squall.app import Function
 from squall.app.facts import lambda_
@@ -20,29 +20,27 @@ def throttle(reason: str) -> Throttled:
     return Throttled("TooManyRequestsException", "Rate Exceeded.", 429, Reason=reason, Type="User")
 
 
+class Holder(Protocol):
+    function: Function
+    slots: int  # that it is using
+
+
 class Share:
     """Slots for on-demand environments: one function's reserved ones, or the unreserved rest."""
 
-    __slots__ = ("_holders", "limit", "requests", "running", "when_full", "when_too_fast")
+    __slots__ = ("holders", "limit", "requests", "running", "when_full", "when_too_fast")
 
     def __init__(self, world: World, when_full: str, when_too_fast: str) -> None:
         self.when_full, self.when_too_fast = when_full, when_too_fast  # the reasons that AWS gives
         self.running = 0
         self.limit = 0
         self.requests = TokenBucket(world.clock, 0, 0)  # synchronous ones
-        self._holders: defaultdict[str, int] = defaultdict(int)
-
-    def take(self, function: str) -> None:
-        self.running += 1
-        self._holders[function] += 1
-
-    def give_back(self, function: str) -> None:
-        self.running -= 1
-        self._holders[function] -= 1
+        self.holders: list[Holder] = []
 
     def hog(self) -> str:
         """The function that holds over half of the slots in use, if any."""
-        return next((name for name, held in self._holders.items() if 2 * held > self.running), "")
+        hogs = (each.function.id for each in self.holders if 2 * each.slots > self.running)
+        return next(hogs, "")
 
     def resize(self, limit: int, request_slots: int) -> None:
         self.limit = max(0, limit)

@@ -40,12 +40,9 @@ class Endpoint:
         handler dealt with to `invocation.acknowledge`.
         """
         fleet = self.fleet
-        request_id = request_id or fleet.dice.uuid()
         invocation = Invocation(
-            fleet.world, fleet.function, self.qualifier, request_id, payload, branches, trigger,
-            is_retry,
+            fleet.world, fleet.function, self.qualifier, request_id or fleet.dice.uuid(), payload,
+            branches, trigger, [on_end], is_retry, client_context,
         )  # fmt: skip
-        invocation.client_context = client_context
-        invocation.at_end.append(on_end)
         fleet.invoke(invocation, synchronous)
         return invocation

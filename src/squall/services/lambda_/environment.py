@@ -11,7 +11,6 @@ from squall.engine.faults import Fault
 from squall.engine.invocation import Failure, Invocation
 from squall.engine.runtime import Footprint, Process
 from squall.engine.world import World
-from squall.services.lambda_.concurrency import Share
 
 _INJECTED = Failure(
     {"errorType": "InjectedFault", "errorMessage": "The drill's `error` fault struck."}
@@ -34,8 +33,9 @@ class Environment:
     """Runs one invocation at a time, and always ends it, from the clock."""
 
     __slots__ = (
-        "_clock", "_conditions", "_current", "_deadline", "_fault", "_memory_used_mb", "_next",
-        "_process", "_state", "_timeout", "idle_since", "is_replaced", "log_stream", "pool", "share",
+        "_clock", "_conditions", "_deadline", "_fault", "_is_weightless",
+        "_next", "_process", "_state", "_timeout", "current", "idle_since", "is_provisioned",
+        "is_replaced", "log_stream", "memory_used_mb", "pool",
     )  # fmt: skip
 
     def __init__(
@@ -48,40 +48,40 @@ class Environment:
     ) -> None:
         self.log_stream = log_stream
         self.pool = pool  # where it waits when idle
-        self.share: Share | None = None  # where it takes a slot, unless it is provisioned
+        self.is_provisioned = False
         self.idle_since = 0
         self.is_replaced = False  # by a deploy
         self._timeout = function.timeout_s * SECOND
-        self._memory_used_mb = min(conditions.memory_used_mb, function.memory_mb)
+        self.memory_used_mb = min(conditions.memory_used_mb, function.memory_mb)
         self._conditions = conditions
+        self._is_weightless = conditions.footprint == Footprint()
         self._clock = conditions.world.clock
         self._process = process
         self._state: Literal["new", "in init", "warm", "reset"] = "new"
-        self._current: Invocation | None = None
+        self.current: Invocation | None = None
         self._fault: Fault | None = None
         self._deadline: Timer | None = None
         self._next: Timer | None = None  # the step that is under way
 
-    def run(self, invocation: Invocation, fault: Fault | None) -> None:
-        self._take(invocation, fault)
+    def run(self, invocation: Invocation, fault: Fault | None = None) -> None:
+        """With no trigger it runs init alone, for provisioned concurrency."""
+        self.current, self._fault, self._deadline = invocation, fault, None
+        invocation.supervisor = self
         if self._state == "warm":
-            self._start_timing(invocation)
+            invocation.deadline += self._timeout
             self._handle(invocation)
+        elif not invocation.trigger:
+            self._init(invocation, lambda_.PROVISIONED_INIT_TIMEOUT_S - 1, self._time_out)
         elif self._state == "new":
             self._init(invocation, lambda_.INIT_TIMEOUT_S, self._init_within_timeout)
         else:
             self._init_within_timeout(invocation)
 
-    def prewarm(self, invocation: Invocation) -> None:
-        """Run init alone, for provisioned concurrency. `invocation` only gathers its logs."""
-        self._take(invocation, None)
-        self._init(invocation, lambda_.PROVISIONED_INIT_TIMEOUT_S - 1, self._time_out)
-
     def close(self) -> None:
         self._process.close()
 
     def booted(self, invocation: Invocation) -> None:
-        if invocation is not self._current:
+        if invocation is not self.current or self._next is not None:
             return
         was, self._state = self._state, "warm"
         invocation.attempt.in_init = False
@@ -94,7 +94,7 @@ class Environment:
         self._next = self._clock.after(1, step, invocation)
 
     def conclude(self, invocation: Invocation, result: str | Failure, delay: int) -> None:
-        if invocation is not self._current or self._next is not None:
+        if invocation is not self.current or self._next is not None:
             return
         if self._fault is not None and self._state == "warm":
             if self._fault.effect == "lose_reply":
@@ -105,16 +105,9 @@ class Environment:
         self._next = self._clock.after(delay, self._end, invocation, result)
 
     def abort(self, invocation: Invocation, failure: Failure) -> None:
-        if invocation is self._current:
+        if invocation is self.current:
             self._clock.cancel(self._next)
             self._next = self._clock.after(0, self._end, invocation, failure)
-
-    def _take(self, invocation: Invocation, fault: Fault | None) -> None:
-        self._current, self._fault = invocation, fault
-        self._next = self._deadline = None
-        invocation.supervisor = self
-        invocation.log_stream = self.log_stream
-        invocation.memory_used_mb = self._memory_used_mb
 
     def _init(
         self, invocation: Invocation, limit_s: int, too_slow: Callable[[Invocation], None]
@@ -153,17 +146,17 @@ class Environment:
 
     def _handle(self, invocation: Invocation) -> None:
         self._next = None
-        footprint, fault = self._conditions.footprint, self._fault
-        compute = footprint.cpu + footprint.cpu_per_record * invocation.records
-        if compute or fault is not None or footprint.memory_mb is not None:
+        if self._is_weightless and self._fault is None:
+            self._process.handle(invocation)
+            if self._clock.fires_before(self._next, invocation.deadline):
+                return  # it ends in time, so it needs no timer to stop it
+        else:
+            footprint, fault = self._conditions.footprint, self._fault
+            compute = footprint.cpu + footprint.cpu_per_record * invocation.records
             compute = round(compute / lambda_.vcpu_share(invocation.function.memory_mb))
             delay = compute + (fault.delay if fault else 0)
             self._next = self._clock.after(delay, self._handle_with_trouble, invocation)
-            ends_in_time = False
-        else:
-            self._process.handle(invocation)
-            ends_in_time = self._clock.fires_before(self._next, invocation.deadline)
-        if self._deadline is None and not ends_in_time:
+        if self._deadline is None:
             self._arm_timeout(invocation)
 
     def _handle_with_trouble(self, invocation: Invocation) -> None:
@@ -182,20 +175,21 @@ class Environment:
     def _time_out(self, invocation: Invocation) -> None:
         message = f"Task timed out after {invocation.function.timeout_s:.2f} seconds"
         invocation.outcome = "timeout"
+        self._clock.cancel(self._next)
         self._end(invocation, invocation.platform_failure("Sandbox.Timedout", message))
 
     def _end_prewarm(self, invocation: Invocation) -> None:
         self._end(invocation, "null")
 
     def _end(self, invocation: Invocation, result: str | Failure) -> None:
-        self._clock.cancel(self._deadline)
-        self._clock.cancel(self._next)
-        self._current = None
+        if self._deadline is not None:
+            self._clock.cancel(self._deadline)
+        self.current = None
         if self._state == "in init":
             invocation.init_duration = self._clock.now - invocation.start
             invocation.timed_from = self._clock.now
         invocation.finish(result)
-        if self._state != "warm" or (invocation.failure and invocation.failure.resets):
+        if self._state != "warm" or (invocation.failure is not None and invocation.failure.resets):
             self._state = "reset"
             self._process.kill()
         self._conditions.on_end(self, invocation)

@@ -13,7 +13,7 @@ from squall.engine.tokens import TokenBucket
 from squall.engine.world import World
 from squall.services.errors import AwsError, Throttled
 from squall.services.lambda_ import concurrency
-from squall.services.lambda_.concurrency import Account
+from squall.services.lambda_.concurrency import Account, Share
 from squall.services.lambda_.environment import Conditions, Environment
 from squall.services.lambda_.meter import Meter
 from squall.services.lambda_.variables import variables_for
@@ -48,11 +48,14 @@ class Fleet:
     ) -> None:
         self.world = world
         self.function = function
-        self.meter = Meter(world, function, account)
+        self._environments: dict[Environment, None] = {}
+        self.meter = Meter(world, function, account, self._environments)
         self.dice = world.dice(f"function {function.id}")
         self.has_written = False  # whether it has ever tried to change anything
         self._account = account
+        self.slots = 0
         self._share = account.share_of(function)
+        self._share.holders.append(self)
         self._crowded_by = ""  # who held most of its share when it last found that full
         self._injected_throttles = 0
         self._runtime = runtime
@@ -72,7 +75,6 @@ class Fleet:
         # Idle environments, least recently used first.
         self._on_demand: defaultdict[str, list[Environment]] = defaultdict(list)  # by version
         self._provisioned: dict[str, list[Environment]] = {}  # by qualifier
-        self._environments: dict[Environment, None] = {}
         self._sweep_is_set = False
         self._provision()
 
@@ -81,7 +83,8 @@ class Fleet:
         if function == self.function:
             return
         stale = _sandbox_settings(function) != _sandbox_settings(self.function)
-        self.function, self._share = function, self._account.share_of(function)
+        self.function = function
+        self._move_to(self._account.share_of(function))
         if stale:
             self.renew()
 
@@ -137,6 +140,13 @@ class Fleet:
             return f"{limit}, most of which {hog} held", fix
         return limit, f"Reserve concurrency for {function.id}, or raise the account's quota."
 
+    def _move_to(self, share: Share) -> None:
+        self._share.holders.remove(self)
+        self._share.running -= self.slots
+        share.holders.append(self)
+        share.running += self.slots
+        self._share = share
+
     def _strike(self, invocation: Invocation) -> Fault | None:
         return self.world.faults.strike(
             (self.function.id,), WHOLE_CALL, branches=lambda: invocation.branches
@@ -144,8 +154,8 @@ class Fleet:
 
     def _admit(self, invocation: Invocation, synchronous: bool, fault: Fault | None) -> Environment:
         share = self._share
-        provisioned = self._provisioned.get(invocation.qualifier)
-        if fault and fault.effect == "throttle":
+        provisioned = self._provisioned.get(invocation.qualifier) if self._provisioned else None
+        if fault is not None and fault.effect == "throttle":
             self._injected_throttles += 1
             raise self._throttle(share.when_full)
         if share.running >= share.limit and not provisioned:
@@ -162,8 +172,8 @@ class Fleet:
         if provisioned is not None:
             self.meter.series("ProvisionedConcurrencySpilloverInvocations").add()
         environment = pool.pop() if pool else self._launch(invocation.version, pool, False)
-        environment.share = share
-        share.take(self.function.id)
+        self.slots += 1
+        share.running += 1
         return environment
 
     def _throttle(self, reason: str) -> Throttled:
@@ -179,6 +189,7 @@ class Fleet:
         sandbox = Sandbox(id=sandbox_id, function=function, variables=variables)
         process = self._runtime.launch(world, sandbox)
         environment = Environment(self._conditions, process, function, log_stream, pool)
+        environment.is_provisioned = provisioned
         self._environments[environment] = None
         self._instances.add(len(self._environments))
         self.meter.launched()
@@ -189,38 +200,32 @@ class Fleet:
         for qualifier, count in function.provisioned.items():
             pool = self._provisioned[qualifier] = []
             for _ in range(count):
-                init = Invocation(world, function, qualifier, "", "null", (), "", False)
-                self._launch(init.version, pool, True).prewarm(init)
+                init = Invocation(world, function, qualifier, "", "null", (), "", [])
+                self._launch(init.version, pool, True).run(init)
 
     def _release(self, environment: Environment, invocation: Invocation) -> None:
         world = self.world
-        self._rest(environment)
-        if world.blocked:
-            world.clock.stop()
-        if not invocation.trigger:
-            return
-        self.meter.ended(invocation)
-        if invocation.spans and not self.has_written:
-            self.has_written = any(span.writes for span in invocation.spans)
-        for observer in world.observers:
-            observer(invocation)
-        at_end = invocation.at_end
-        while at_end:
-            at_end.pop()(invocation)
-        invocation.let_go()
-
-    def _rest(self, environment: Environment) -> None:
-        clock, share = self.world.clock, environment.share
-        if share is not None:
-            share.give_back(self.function.id)
+        if not environment.is_provisioned:
+            self.slots -= 1
+            self._share.running -= 1
+            if not self._sweep_is_set:
+                self._sweep_from(world.clock.now)
         if environment.is_replaced:
             self._retire(environment)
-            return
-        environment.idle_since = clock.now
-        environment.pool.append(environment)
-        if not self._sweep_is_set and share is not None:
-            self._sweep_is_set = True
-            clock.in_background(clock.now + self._idle_lifetime, self._sweep)
+        else:
+            environment.idle_since = world.clock.now
+            environment.pool.append(environment)
+        if world.blocked:
+            world.clock.stop()
+        if invocation.trigger:
+            self.meter.ended(invocation)
+            if not self.has_written and invocation.spans:
+                self.has_written = any(span.writes for span in invocation.spans)
+            invocation.announce_end()
+
+    def _sweep_from(self, idle_since: int) -> None:
+        self._sweep_is_set = True
+        self.world.clock.in_background(idle_since + self._idle_lifetime, self._sweep)
 
     def _sweep(self) -> None:
         clock = self.world.clock
@@ -228,9 +233,9 @@ class Fleet:
             while pool and pool[0].idle_since + self._idle_lifetime <= clock.now:
                 self._retire(pool.pop(0))
         waiting = [pool[0].idle_since for pool in self._on_demand.values() if pool]
-        self._sweep_is_set = bool(waiting)
+        self._sweep_is_set = False
         if waiting:
-            clock.in_background(min(waiting) + self._idle_lifetime, self._sweep)
+            self._sweep_from(min(waiting))
 
     def _retire(self, environment: Environment) -> None:
         del self._environments[environment]

@@ -32,7 +32,7 @@ def _as_text(invocation: Invocation) -> tuple[list[str], str, list[str]]:
         f"Duration: {_duration_ms(invocation):.2f} ms",
         f"Billed Duration: {invocation.billed_ms} ms",
         f"Memory Size: {invocation.function.memory_mb} MB",
-        f"Max Memory Used: {invocation.memory_used_mb} MB",
+        f"Max Memory Used: {invocation.supervisor.memory_used_mb} MB",
     ]
     before = []
     if invocation.init_duration is not None:
@@ -59,7 +59,7 @@ def _as_json(invocation: Invocation) -> tuple[list[str], str, list[str]]:
         "durationMs": _duration_ms(invocation),
         "billedDurationMs": invocation.billed_ms,
         "memorySizeMB": invocation.function.memory_mb,
-        "maxMemoryUsedMB": invocation.memory_used_mb,
+        "maxMemoryUsedMB": invocation.supervisor.memory_used_mb,
     }
     if invocation.init_duration is not None:
         metrics["initDurationMs"] = invocation.init_duration / MS

@@ -1,6 +1,7 @@
 """What a function's invocations add up to: counts, metrics, the trace and the bill."""
 
 from collections import Counter
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -13,33 +14,39 @@ from squall.engine.metrics import Series
 from squall.engine.trace import Trace
 from squall.engine.world import World
 from squall.services.lambda_.concurrency import Account
+from squall.services.lambda_.environment import Environment
 
 
 class Meter:
-    def __init__(self, world: World, function: Function, account: Account) -> None:
-        self._running: dict[Invocation, None] = {}
+    def __init__(
+        self,
+        world: World,
+        function: Function,
+        account: Account,
+        environments: Iterable[Environment],
+    ) -> None:
+        self.running = 0
         self.throttle_reasons: Counter[str] = Counter()
         self._world = world
         self._function = function
         self._account = account
-        self._invocations = self._errors = self._timeouts = self._cold_starts = 0
-        self._environments = self._peak = self._billed_ms = self._iterator_age_ms = 0
+        self._environments = environments
+        self._ended = self._errors = self._timeouts = self._cold_starts = 0
+        self._launches = self._peak = self._billed_ms = self._iterator_age_ms = 0
         self._concurrency = self.series("ConcurrentExecutions", is_level=True).samples
         self._started = self.series("Invocations").samples
         self._failed = self.series("Errors").samples
         self._durations = self.series("Duration", "Milliseconds").samples
         self._throttles = self.series("Throttles")
-
-    @property
-    def running(self) -> int:
-        return len(self._running)
+        self._paid_for = (0, 0)  # invocations and milliseconds
+        world.bill.tabs.append(self._close_tab)
 
     def series(self, name: str, unit: str = "Count", *, is_level: bool = False) -> Series:
         dimensions = {"FunctionName": self._function.name}
         return self._world.metrics.series("AWS/Lambda", name, dimensions, unit, is_level=is_level)
 
     def launched(self) -> None:
-        self._environments += 1
+        self._launches += 1
 
     def throttled(self, reason: str) -> None:
         self.throttle_reasons[reason] += 1
@@ -52,73 +59,84 @@ class Meter:
         self.series("IteratorAge", "Milliseconds").add(iterator_age_ms)
 
     def began(self, invocation: Invocation) -> None:
-        self._invocations += 1
-        self._running[invocation] = None
-        running = len(self._running)
-        if running > self._peak:
-            self._peak = running
         account, second = self._account, invocation.start // SECOND
+        self.running += 1
         account.running += 1
         account.level[second].append(account.running)
-        self._concurrency[second].append(running)
+        self._concurrency[second].append(self.running)
         self._started[second].append(1)
-        if trace := self._world.trace:
+        if self.running > self._peak:
+            self._peak = self.running
+        if (trace := self._world.trace) is not None:
             record = trace.begin(
                 "invoke", function=self._function.id, request_id=invocation.request_id
             )
             invocation.at_end.append(partial(_end_record, trace, record))
 
     def ended(self, invocation: Invocation) -> None:
-        function, bill, now = invocation.function, self._world.bill, self._world.clock.now
-        account, second, first_second = self._account, now // SECOND, invocation.start // SECOND
-        del self._running[invocation]
+        account, now = self._account, self._world.clock.now
+        second, first_second = now // SECOND, invocation.start // SECOND
+        self.running -= 1
         account.running -= 1
         account.level[second].append(account.running)
-        self._concurrency[second].append(len(self._running))
+        self._concurrency[second].append(self.running)
         self._durations[first_second].append((now - invocation.timed_from) / MS)
-        if invocation.failure is None:
-            self._failed[first_second].append(0)
-        else:
-            self._failed[first_second].append(1)
-            self._errors += 1
-            self._timeouts += invocation.outcome == "timeout"
-        if invocation.cold:
-            self._cold_starts += 1
+        self._failed[first_second].append(0 if invocation.failure is None else 1)
+        if invocation.function is not self._function:
+            self._close_tab()
+            self._function = invocation.function
+        self._ended += 1
         self._billed_ms += invocation.billed_ms
-        usd = lambda_.invocation_cost_usd(
-            invocation.billed_ms, function.memory_mb, function.architecture
-        )
-        bill.by_service["lambda"] += usd
-        if invocation.is_retry:
-            bill.retries += usd
-        if invocation.spans:
-            share = _time_waiting(invocation) / (invocation.billed_ms * MS or 1)
-            bill.waiting += (usd - lambda_.USD_PER_REQUEST) * share
+        if invocation.outcome != "ok" or invocation.cold or invocation.is_retry or invocation.spans:
+            self._look_closer(invocation)
 
     def unfinished_usd(self) -> float:
         """What the invocations that are still running have cost so far."""
-        return sum(
-            lambda_.invocation_cost_usd(
-                self._ms_so_far(each), each.function.memory_mb, each.function.architecture
-            )
-            for each in self._running
-        )
+        return sum(_usd(each.function, self._ms_so_far(each)) for each in self._under_way())
 
     def summary(self) -> dict[str, int]:
         return {
-            "invocations": self._invocations,
+            "invocations": self._ended + self.running,
             "errors": self._errors,
             "timeouts": self._timeouts,
             "throttles": self.throttle_reasons.total(),
-            "cold_starts": self._cold_starts + sum(each.cold for each in self._running),
+            "cold_starts": self._cold_starts + sum(each.cold for each in self._under_way()),
             "peak_concurrency": self._peak,
             "max_iterator_age_ms": self._iterator_age_ms,
-            "environments": self._environments,
-            "billed_ms": self._billed_ms + sum(map(self._ms_so_far, self._running)),
+            "environments": self._launches,
+            "billed_ms": self._billed_ms + sum(map(self._ms_so_far, self._under_way())),
         }
+
+    def _look_closer(self, invocation: Invocation) -> None:
+        self._errors += invocation.failure is not None
+        self._timeouts += invocation.outcome == "timeout"
+        self._cold_starts += invocation.cold
+        bill, usd = self._world.bill, _usd(invocation.function, invocation.billed_ms)
+        if invocation.is_retry:
+            bill.retries += usd
+        share = _time_waiting(invocation) / (invocation.billed_ms * MS or 1)
+        bill.waiting += (usd - lambda_.USD_PER_REQUEST) * share
+
+    def _close_tab(self) -> None:
+        (invocations, ms), self._paid_for = self._paid_for, (self._ended, self._billed_ms)
+        if self._ended > invocations:
+            usd = _usd(self._function, self._billed_ms - ms, self._ended - invocations)
+            self._world.bill.by_service["lambda"] += usd
+
+    def _under_way(self) -> list[Invocation]:
+        return [
+            each.current for each in self._environments if each.current and each.current.trigger
+        ]
 
     def _ms_so_far(self, invocation: Invocation) -> int:
         return (self._world.clock.now - invocation.start) // MS
+
+
+def _usd(function: Function, billed_ms: int, invocations: int = 1) -> float:
+    mean_ms = billed_ms / invocations
+    return invocations * lambda_.invocation_cost_usd(
+        mean_ms, function.memory_mb, function.architecture
+    )
 
 
 def _time_waiting(invocation: Invocation) -> int:

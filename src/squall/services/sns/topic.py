@@ -128,7 +128,9 @@ class ActiveTopic:
 
     def _delivers_twice(self, subscription: str, branch: Branch) -> bool:
         faults, names = self._world.faults, (self.topic.id, subscription, "sns")
-        return bool(faults.armed and faults.strike(names, ("duplicate",), branches=lambda: (branch,)))
+        return bool(
+            faults.armed and faults.strike(names, ("duplicate",), branches=lambda: (branch,))
+        )
 
     def _unwanted(self, branch: Branch, is_dead_letter: bool) -> None:
         ledger, topic = self._world.ledger, self.topic
