@@ -161,7 +161,8 @@ def test_a_stand_in_is_not_said_to_pass(engine, tmp_path):
 
 
 def test_a_message_that_holds_a_traceback_is_told_by_its_two_ends(engine, tmp_path):
-    code = 'def handler(event, context):\n    raise OSError("All failed.\\n  File x\\nKeyError: 7")'
+    message = "All failed.\nTraceback (most recent call last):\n  File x\nKeyError: 7"
+    code = f"def handler(event, context):\n    raise OSError({message!r})"
     template = sam(Dlq=DLQ, Orders=ORDERS, Worker=function(**FROM_QUEUE))
     trial = fail_then_try(engine, tmp_path, template, {"src/app.py": code})
     assert "OSError: All failed. … KeyError: 7" in as_plain(trial_lines(trial))

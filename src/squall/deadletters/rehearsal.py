@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from squall.deadletters.verdicts import Case, Outcome, Verdict
+from squall.drills.stories import gist
 from squall.engine.clock import HOUR
 from squall.engine.fates import Cause, Fate
 from squall.engine.invocation import Invocation
@@ -21,6 +22,7 @@ _AFTERMATH = HOUR  # for what the handlers send on to come to an end
 
 @dataclass(slots=True)
 class _Run:
+    function: str
     events: list[Event]
     failure: Verdict | None = None
 
@@ -58,7 +60,7 @@ def _run(session: "Session", case: Case) -> _Run:
     world.clock.after(0, invoke)
     while not verdicts and not world.clock.run(steps=1):
         pass
-    run = _Run([branch.events[0] for branch in branches])
+    run = _Run(case.function.id, [branch.events[0] for branch in branches])
     unfinished = Verdict("untried", f"{case.function.id} did not finish")
     run.failure = verdicts[0] if verdicts else unfinished
     for branch in branches:
@@ -67,16 +69,10 @@ def _run(session: "Session", case: Case) -> _Run:
     return run
 
 
-def _gist(message: str) -> str:
-    """A message may hold a whole traceback, as Powertools' does. Its last line is the cause."""
-    lines = message.strip().splitlines()
-    return f"{lines[0]} … {lines[-1]}" if len(lines) > 2 else message
-
-
 def _judge(case: Case, invocation: Invocation, branches: Sequence[Branch]) -> Verdict | None:
     if failure := invocation.failure:
         is_plain = invocation.outcome == "error" and failure.message
-        why = f"{failure.type}: {_gist(failure.message)}" if is_plain else invocation.trouble()
+        why = f"{failure.type}: {gist(failure.message)}" if is_plain else invocation.trouble()
         return Verdict("fails", why, failure.site)
     reply = case.mapping and read_reply(case.mapping, invocation, branches)
     if reply and reply.failed:
@@ -95,7 +91,8 @@ def _sequel(run: _Run, fates: bytes) -> Verdict:
     outcome: Outcome = "lost" if fate == Fate.LOST else "fails"
     for _, _, what in reversed(event.story):
         if isinstance(what, Cause):
-            return Verdict(outcome, what.summary, what.location)
+            where = "" if what.function in ("", run.function) else "Further on, "
+            return Verdict(outcome, where + what.summary, what.location)
         if isinstance(what, Invocation) and what.failure:
             why = f"Further on, {what.function.id} {what.trouble()}"
             return Verdict(outcome, why, what.failure.site)

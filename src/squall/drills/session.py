@@ -12,6 +12,7 @@ from squall.drills import surroundings
 from squall.drills.accounts import CallLog, account_for
 from squall.drills.detail.recording import DetailRecorder
 from squall.drills.drill import Load, PlannedFault
+from squall.drills.dropped import watch_for_drops
 from squall.drills.load import Feed
 from squall.drills.masking import Mask
 from squall.drills.names import check_fault, check_load
@@ -82,6 +83,7 @@ class Session:
         if self.options.export or self.options.telemetry:
             self.recorder = Recorder(self.cloud, self.mask)
         presume_pollers(self.cloud, plan)
+        watch_for_drops(world, drill)
         surroundings.seed(self.cloud, plan, self._python)
         for planned in drill.faults:
             self.add_fault(planned)

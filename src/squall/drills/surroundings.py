@@ -4,7 +4,6 @@ from functools import cache
 
 from squall.app import Function, service_of
 from squall.drills.drill import Endpoint, PlannedFault
-from squall.drills.dropped import watch_for_drops
 from squall.drills.names import aws_services, is_url
 from squall.drills.plan import Plan
 from squall.drills.reader import HTTP_METHODS
@@ -61,7 +60,6 @@ def seed(cloud: Cloud, plan: Plan, python: PythonRuntime) -> None:
                 cloud.part(DynamoDb).seed(table, [item.raw])
             except BadInput as error:
                 raise item.refuse(error.cause, error.remedy) from None
-    watch_for_drops(cloud.world, plan.drill)
     if given.setup is not None:
         bundle = next((each for each in plan.bundles.values() if each.paths), None)  # for packages
         python.set_up(given.setup.folder, given.setup.name, _names_of_resources(plan), bundle)

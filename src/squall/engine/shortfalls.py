@@ -36,7 +36,7 @@ class Shortfall:
         else:
             kind = "swallowed-error"
             fix = (
-                "Let the error reach Lambda, so that the event is retried. If this write does "
+                "Let the error reach Lambda, so that the event is retried. If this call does "
                 f"not matter, list {write.target} under `optional` in the drill."
             )
         summary = (

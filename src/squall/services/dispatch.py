@@ -27,7 +27,7 @@ class Dispatcher:
         call.latency = self._world.assume_ms(service.latency)
         try:
             self._describe(call)
-            result = self._operate(call, self._strike(call) if self._world.faults else None)
+            result = self._operate(call, self._strike(call) if self._world.faults.armed else None)
         except AwsError as error:
             span.operation = span.operation or error.operation or exchange.request.method
             self._answer(call, error.with_traceback(None))  # a cycle, with a whole stack in it

@@ -63,7 +63,7 @@ class StreamPoller:
         branch.label = self.log.sequence_number(record.sequence)
         reader = self._readers.get(shard) or self._open(shard)
         reader.add(Item(record, branch))
-        if faults and faults.strike(
+        if faults.armed and faults.strike(
             (self.log.resource.id, self.log.kind, self.endpoint.function.id),
             ("duplicate",),
             branches=lambda: (branch,),
