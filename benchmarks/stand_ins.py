@@ -1,8 +1,11 @@
 """Stand-in invocations, with the ledger and metrics on, beside a minimal SimPy model of Lambda.
 
 Both get 1,000 events a second for a 100 ms function under a concurrency limit. The SimPy model
-has no ledger, metrics, bill, environments or timeouts. Start-up is left out of both.
+has no ledger, metrics, bill, environments or timeouts. Start-up is left out of both. The other
+drills are work that the model does not do.
 """
+
+import sys
 
 import simpy
 
@@ -12,10 +15,23 @@ from squall.drills.plan import make_plan
 from squall.drills.worker import Worker
 
 EVENTS = 100_000
-ROUNDS = 3
-DRILL = {
-    "load": {"to": "Worker", "count": EVENTS, "rate": "1000/s"},
-    "functions": {"Worker": {"stand_in": {"duration": "100ms"}}},
+ROUNDS = 5
+
+
+def drill(duration="100ms", **load):
+    return {
+        "load": {"to": "Worker", "count": EVENTS, "rate": "1000/s", **load},
+        "functions": {"Worker": {"stand_in": {"duration": duration}}},
+    }
+
+
+DRILL = drill()
+OTHERS = {
+    "At random times, for random durations": drill(
+        {"p50": "100ms", "p99": "500ms"}, arrivals="poisson"
+    ),
+    "Through a queue": drill(to="Jobs"),
+    "Through a bus": drill(to="default", source="shop"),
 }
 
 
@@ -37,19 +53,25 @@ def simpy_model():
     world.run()
 
 
+def events_per_s(worker, drill):
+    with drill_file(drill) as path:
+        worker.open(make_plan(open_drill(path)))
+        seconds = timed(worker.call, "advance")
+        assert worker.call("finish").fates["done"] == EVENTS
+    return EVENTS / seconds
+
+
 def main():
-    ours, theirs = [], []
-    with drill_file(DRILL) as path, Worker() as worker:
-        plan = make_plan(open_drill(path))
-        for _ in range(ROUNDS):
-            worker.open(plan)
-            ours.append(EVENTS / timed(worker.call, "advance"))
-            assert worker.call("finish").fates["done"] == EVENTS
-            theirs.append(EVENTS / timed(simpy_model))
-    print(
-        f"Stand-ins: {max(ours):,.0f} invocations/s, SimPy {max(theirs):,.0f}: "
-        f"{max(ours) / max(theirs):.2f}x (target 1x, aim 2x)"
-    )
+    with Worker() as worker:
+        rounds = [(events_per_s(worker, DRILL), EVENTS / timed(simpy_model)) for _ in range(ROUNDS)]
+        ours, theirs = map(max, zip(*rounds, strict=True))
+        print(
+            f"Stand-ins: {ours:,.0f} invocations/s, SimPy {theirs:,.0f}: "
+            f"{ours / theirs:.2f}x (target 1x, aim 2x)"
+        )
+        for name, other in OTHERS.items():
+            print(f"{name}: {events_per_s(worker, other):,.0f} events/s")
+    sys.exit(ours < theirs)
 
 
 if __name__ == "__main__":

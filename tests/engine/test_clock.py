@@ -1,3 +1,5 @@
+from uuid import UUID
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -43,3 +45,19 @@ def test_drawn_latencies_have_the_percentiles_that_were_given():
     assert 95 <= drawn[10_000] <= 105
     assert 900 <= drawn[18_000] <= 1_150
     assert drawn[-1] == 10_000
+
+
+def test_a_timer_before_time_zero_keeps_its_place():
+    clock, fired = Clock(now=-10), []
+    for due in (5, -3, 0, -3):
+        clock.at(due, lambda due: fired.append((clock.now, due)), due)
+    clock.run(until=0)
+    assert fired == [(-3, -3), (-3, -3), (0, 0)]
+
+
+def test_ids_are_distinct_version_4_uuids_that_follow_from_the_seed():
+    dice, again = Dice(1), Dice(1)
+    ids = [dice.uuid() for _ in range(500)]
+    assert ids == [again.uuid() for _ in ids]
+    assert len(set(ids)) == len(ids)
+    assert all(str(UUID(each, version=4)) == each for each in ids)

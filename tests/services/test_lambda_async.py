@@ -1,9 +1,11 @@
+import gc
 import itertools
 
 import pytest
 
 from squall.app import LATEST, AsyncSettings, Policy, Queue
 from squall.engine.faults import Fault
+from squall.engine.ledger import Event
 from squall.runtimes.stand_in import StandIn
 from tests.rig import Rig, Scripted, app_of, arn, function
 
@@ -147,3 +149,22 @@ def test_a_spike_beyond_the_account_limit_waits_and_loses_nothing():
 
     assert rig.run().fates == {"done": 500}
     assert rig.summary["functions"]["Worker"]["peak_concurrency"] == 20
+
+
+def test_an_event_that_is_done_is_freed_without_the_cycle_collector():
+    def events_alive():
+        return sum(isinstance(each, Event) for each in gc.get_objects())
+
+    rig = Rig(app_of(function("Worker")), {"Worker": StandIn()})
+    gc.collect()
+    before = events_alive()
+    gc.disable()
+    try:
+        for _ in range(20):
+            rig.send("Worker")
+        assert events_alive() == before + 20
+        rig.run()
+        assert events_alive() == before
+    finally:
+        gc.enable()
+    assert rig.fates == {"done": 20}

@@ -1,7 +1,8 @@
 """Sends a load's events. Each is made when its time comes, so a load holds one timer."""
 
 from collections.abc import Callable, Iterator
-from itertools import accumulate, count, cycle
+from itertools import accumulate, count, cycle, repeat
+from operator import mul
 from typing import Any
 
 from squall.app import Api, Bucket, Function, Resource
@@ -136,8 +137,10 @@ def _is_only_bodies(load: Load) -> bool:
 def _later_offsets(load: Load, dice: Dice) -> Iterator[int]:
     """When each event after the first is due, from the start of the load."""
     if load.poisson:
-        return map(round, accumulate(dice.expovariate(1) * load.gap for _ in count()))
-    return map(round, map(float(load.gap).__mul__, count(1)))
+        offsets: Iterator[float] = accumulate(dice.expovariate(1) * load.gap for _ in count())
+    else:
+        offsets = map(mul, count(1), repeat(float(load.gap)))
+    return map(float.__round__, offsets)
 
 
 def _front_of(receiver: Resource) -> str:

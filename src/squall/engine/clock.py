@@ -40,8 +40,8 @@ class Clock:
         self._idle_hooks: list[Callable[[], None]] = []
 
     def after(self, delay: int, *call: *Call) -> Timer:
-        self._order = order = self._order + 1
-        timer = (self.now + delay << _ORDER_BITS) + order
+        self._order += 1
+        timer = (self.now + delay << _ORDER_BITS) + self._order
         self._foreground[timer] = call
         heappush(self._timers, timer)
         return timer

@@ -71,9 +71,8 @@ class Invocation:
     __slots__ = (
         "_attempt", "_log_room", "at_end", "billed_ms", "branches", "client_context", "cold",
         "deadline", "end", "failure", "function", "init_duration", "init_timed_out", "is_retry",
-        "logs", "outcome", "payload", "qualifier", "records",
-        "request_id", "response", "spans", "start", "supervisor", "timed_from", "trigger",
-        "unlisted_host", "version", "world",
+        "logs", "outcome", "payload", "qualifier", "records", "request_id", "response", "spans",
+        "start", "supervisor", "timed_from", "trigger", "unlisted_host", "version", "world",
     )  # fmt: skip
 
     supervisor: Supervisor
@@ -184,9 +183,8 @@ class Invocation:
             self.failure = result if isinstance(result, Failure) else _TOO_LARGE
             self.response = json.dumps(self.failure.payload)
         self.billed_ms = -((self.start - now) // MS)
-        for span in self.spans:
-            if span.end is None:
-                span.end, span.error = now, "no answer"
+        if self.spans:
+            self._close_spans(now)
 
     def acknowledge(self, branch: Branch) -> None:
         """Settle a branch that the handler claims to have dealt with."""
@@ -251,6 +249,11 @@ class Invocation:
             found = f"Its last read of {last.target} found nothing; `given.items` fills a table."
             return f"{mend} {found}".strip()
         return mend
+
+    def _close_spans(self, now: int) -> None:
+        for span in self.spans:
+            if span.end is None:
+                span.end, span.error = now, "no answer"
 
     def _failed_call(self) -> Span | None:
         """The call to blame: of the last two, a refusal before one that was merely cut short."""

@@ -22,10 +22,11 @@ class Point(NamedTuple):
 class Samples(dict[int, list[float]]):
     """The newest samples, by their second. Older ones are folded into rows of six numbers."""
 
-    __slots__ = ("_newest", "rows")
+    __slots__ = ("_newest", "in_one_unit", "rows")
 
     def __init__(self) -> None:
         self.rows = array("d")  # second, samples, sum, minimum, maximum, last
+        self.in_one_unit = 1  # so that samples can be in a smaller unit than the series
         self._newest = -FOREVER
 
     def __missing__(self, second: int) -> list[float]:
@@ -36,11 +37,17 @@ class Samples(dict[int, list[float]]):
         return values
 
     def fold(self) -> None:
+        unit = self.in_one_unit
         for second, values in self.items():
             last = values[-1]
             values.sort()  # quicker than `min` and `max`
-            self.rows.extend((second, len(values), sum(values), values[0], values[-1], last))
+            total, low, high = sum(values) / unit, values[0] / unit, values[-1] / unit
+            self.rows.extend((second, len(values), total, low, high, last / unit))
         self.clear()
+
+    def highest(self) -> float:
+        self.fold()
+        return max(self.rows[4::6], default=0)
 
 
 class Series:

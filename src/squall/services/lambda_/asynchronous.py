@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from squall.app.facts import lambda_
-from squall.engine.clock import MS, SECOND
+from squall.engine.clock import SECOND
 from squall.engine.fates import Cause, Fate
 from squall.engine.invocation import Invocation, is_over
 from squall.engine.ledger import Branch, Holding
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _RETRIES_EXHAUSTED = "RetriesExhausted"
 _TOO_OLD = "EventAgeExceeded"
+_NOT_SYNCHRONOUS = False  # passed by position, which is quicker than by name
 
 
 @dataclass(eq=False, slots=True)
@@ -33,6 +34,9 @@ class _Event:
     throttles: int = 0  # in a row
     last: Invocation | None = None
 
+    def ran(self, invocation: Invocation) -> None:
+        self.runs, self.throttles, self.last = self.runs + 1, 0, invocation
+
 
 class AsyncQueue:
     def __init__(self, cloud: "Cloud", endpoint: Endpoint) -> None:
@@ -43,7 +47,7 @@ class AsyncQueue:
         self._events: dict[Branch, _Event] = {}
         self._delay = world.assume_ms(lambda_.ASYNC_QUEUE_MS)
         self._received = self._fleet.meter.series("AsyncEventsReceived").samples
-        self._ages = self._fleet.meter.series("AsyncEventAge", "Milliseconds").samples
+        self._ages = self._fleet.meter.timings("AsyncEventAge")
 
     def accept(self, message: Message, request_id: str = "") -> None:
         body, branch, clock = message.body, message.branch, self._world.clock
@@ -87,32 +91,32 @@ class AsyncQueue:
             )
             self._give_up(event, "ZeroReservedConcurrency", cause, 429)
             return
-        self._ages[now // SECOND].append((now - event.queued_at) / MS)
+        self._ages[now // SECOND].append(now - event.queued_at)
         try:
             self._endpoint.invoke(
-                event.payload,
-                (event.branch,),
-                event.trigger,
-                self._ran,
-                is_retry=event.runs > 0,
-                synchronous=False,
-                request_id=event.request_id,
-            )
+                event.payload, (event.branch,), event.trigger, self._ran, event.runs > 0,
+                event.request_id, _NOT_SYNCHRONOUS,
+            )  # fmt: skip
         except Throttled:
             self._throttled(event)
         except LoopDetected as loop:
             self._give_up(event, _RETRIES_EXHAUSTED, loop.cause, loop.status)
 
     def _ran(self, invocation: Invocation) -> None:
-        event = self._events[invocation.branches[0]]
-        event.runs, event.throttles, event.last = event.runs + 1, 0, invocation
+        (branch,) = invocation.branches
+        if invocation.failure is not None:
+            self._failed(self._events[branch], invocation)
+            return
+        event = self._events.pop(branch)
+        if self._fleet.function.async_settings_for(invocation.qualifier).on_success:
+            event.ran(invocation)
+            self._destinations.succeeded(self._outcome(event, "Success", 200))
+        invocation.acknowledge(branch)
+
+    def _failed(self, event: _Event, invocation: Invocation) -> None:
+        event.ran(invocation)
         settings = self._fleet.function.async_settings_for(invocation.qualifier)
-        if invocation.failure is None:
-            del self._events[event.branch]
-            if settings.on_success:
-                self._destinations.succeeded(self._outcome(event, "Success", 200))
-            invocation.acknowledge(event.branch)
-        elif event.runs > settings.retries:
+        if event.runs > settings.retries:
             self._give_up(event, _RETRIES_EXHAUSTED, self._failing(event, invocation, ""), 200)
         elif not self._retry(event, lambda_.ASYNC_RETRY_WAITS_S[event.runs - 1]):
             why = f", and a retry would have passed the maximum event age of {settings.max_age_s} s"

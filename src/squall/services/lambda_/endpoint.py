@@ -28,10 +28,9 @@ class Endpoint:
         branches: Sequence[Branch],
         trigger: str,
         on_end: Callable[[Invocation], object],
-        *,
         is_retry: bool = False,
-        synchronous: bool = True,
         request_id: str = "",
+        synchronous: bool = True,
         client_context: dict[str, Any] | None = None,
     ) -> Invocation:
         """Start an invocation, or raise Throttled or LoopDetected. Call it only from the clock.

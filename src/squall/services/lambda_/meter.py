@@ -10,7 +10,7 @@ from squall.app.facts import lambda_
 from squall.engine.clock import MS, SECOND
 from squall.engine.fates import event_id
 from squall.engine.invocation import Invocation
-from squall.engine.metrics import Series
+from squall.engine.metrics import Samples, Series
 from squall.engine.trace import Trace
 from squall.engine.world import World
 from squall.services.lambda_.concurrency import Account
@@ -32,11 +32,11 @@ class Meter:
         self._account = account
         self._environments = environments
         self._ended = self._errors = self._timeouts = self._cold_starts = 0
-        self._launches = self._peak = self._billed_ms = self._iterator_age_ms = 0
+        self._launches = self._billed_ms = self._iterator_age_ms = 0
         self._concurrency = self.series("ConcurrentExecutions", is_level=True).samples
         self._started = self.series("Invocations").samples
         self._failed = self.series("Errors").samples
-        self._durations = self.series("Duration", "Milliseconds").samples
+        self._durations = self.timings("Duration")
         self._throttles = self.series("Throttles")
         self._paid_for = (0, 0)  # invocations and milliseconds
         world.bill.tabs.append(self._close_tab)
@@ -44,6 +44,12 @@ class Meter:
     def series(self, name: str, unit: str = "Count", *, is_level: bool = False) -> Series:
         dimensions = {"FunctionName": self._function.name}
         return self._world.metrics.series("AWS/Lambda", name, dimensions, unit, is_level=is_level)
+
+    def timings(self, name: str) -> Samples:
+        """They take the clock's microseconds."""
+        samples = self.series(name, "Milliseconds").samples
+        samples.in_one_unit = MS
+        return samples
 
     def launched(self) -> None:
         self._launches += 1
@@ -65,8 +71,6 @@ class Meter:
         account.level[second].append(account.running)
         self._concurrency[second].append(self.running)
         self._started[second].append(1)
-        if self.running > self._peak:
-            self._peak = self.running
         if (trace := self._world.trace) is not None:
             record = trace.begin(
                 "invoke", function=self._function.id, request_id=invocation.request_id
@@ -80,7 +84,7 @@ class Meter:
         account.running -= 1
         account.level[second].append(account.running)
         self._concurrency[second].append(self.running)
-        self._durations[first_second].append((now - invocation.timed_from) / MS)
+        self._durations[first_second].append(now - invocation.timed_from)
         self._failed[first_second].append(0 if invocation.failure is None else 1)
         if invocation.function is not self._function:
             self._close_tab()
@@ -101,7 +105,7 @@ class Meter:
             "timeouts": self._timeouts,
             "throttles": self.throttle_reasons.total(),
             "cold_starts": self._cold_starts + sum(each.cold for each in self._under_way()),
-            "peak_concurrency": self._peak,
+            "peak_concurrency": int(self._concurrency.highest()),
             "max_iterator_age_ms": self._iterator_age_ms,
             "environments": self._launches,
             "billed_ms": self._billed_ms + sum(map(self._ms_so_far, self._under_way())),
