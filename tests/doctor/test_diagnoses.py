@@ -20,12 +20,12 @@ def ages(*slopes, each=15, start_s=1):
     return values
 
 
-def consumer_app(shards=1, worker=(), **mapping):
+def consumer_app(shards=1, **mapping):
     stream = {"Stream": {"Fn::GetAtt": ["Clicks", "Arn"]}, "StartingPosition": "LATEST", **mapping}
     events = {"Feed": {"Type": "Kinesis", "Properties": stream}}
     return sam(
         Clicks={"Type": "AWS::Kinesis::Stream", "Properties": {"ShardCount": shards}},
-        Worker=function(**INLINE, Events=events, **dict(worker)),
+        Worker=function(**INLINE, Events=events),
     )
 
 

@@ -44,9 +44,9 @@ def put(rig, values, key=lambda value: "key"):
         rig.send("Clicks", body=value, key=key(value))
 
 
-def put_each_second(rig, count, each=1, body=lambda n: n):
+def put_each_second(rig, count, body=lambda n: n):
     for second in range(count):
-        put(rig.run(second), map(body, range(second * each, (second + 1) * each)))
+        put(rig.run(second), [body(second)])
 
 
 def values(event):

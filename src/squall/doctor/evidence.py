@@ -30,7 +30,6 @@ class Call(NamedTuple):
     duration_ms: float
     failed: bool = False
     is_down: bool = False  # it failed through no fault of the request: a 5xx or a throttle
-    unfinished: bool = False  # the invocation ended first
 
 
 class Traced(NamedTuple):

@@ -66,9 +66,9 @@ class EngineFault(Exception):
 class Worker:
     """Runs plans, one at a time. If its process dies, the next plan gets a new one."""
 
-    def __init__(self, *, keep_network: bool = False, patience_s: float = PATIENCE_S) -> None:
+    def __init__(self, *, patience_s: float = PATIENCE_S) -> None:
         self._patience_s = patience_s
-        self._child = _Child(keep_network)
+        self._child = _Child(keep_network=False)
 
     def __enter__(self) -> Self:
         return self

@@ -62,6 +62,3 @@ class Latency:
         (low_quantile, low), (high_quantile, high) = points[above - 1 : above + 1]
         share = (quantile - low_quantile) / (high_quantile - low_quantile)
         return round(float(max(low, 1) ** (1 - share) * high**share))
-
-
-INSTANT = Latency.fixed(0)

@@ -25,7 +25,6 @@ from squall.search.trial import Outcome, Trial
 from squall.templates.cdk_terms import as_props
 
 DEFAULT_SEEDS = 3
-MAX_RUNS = 1_000
 
 # Unless told otherwise, a search makes a quarter of the runs that trying everything would take.
 _SHARE_OF_ALL_RUNS = 4

@@ -164,10 +164,8 @@ def _guarded_calls(line: Mapping[str, Any]) -> Iterator[Call]:
     """A line does not say which of its calls failed. The slowest are taken to have."""
     durations = line["Duration"] if isinstance(line["Duration"], list) else [line["Duration"]]
     slowest_first = sorted(map(_duration, durations), reverse=True)
-    failures, timeouts = line.get("Failures", 0), line.get("Timeouts", 0)
+    failures = line.get("Failures", 0)
     rejected = min(line.get("Rejections", 0), failures)
     time = cells.finite(line["_aws"]["Timestamp"]) / 1000
     for rank, duration_ms in enumerate(slowest_first[: len(durations) - rejected]):
-        failed = rank < failures - rejected
-        unfinished = failed and rank < timeouts
-        yield Call(str(line["Dependency"]), time, duration_ms, failed, unfinished=unfinished)
+        yield Call(str(line["Dependency"]), time, duration_ms, failed=rank < failures - rejected)

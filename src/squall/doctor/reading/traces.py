@@ -88,7 +88,7 @@ def _call(segment: Segment, invocation_end: float, timed_out: bool) -> Call:
     unfinished = "end_time" not in segment or (timed_out and end > invocation_end - _SAME_INSTANT_S)
     failed = unfinished or _has_failed(segment)
     is_down = bool(segment.get("throttle") or (segment.get("fault") and not segment.get("error")))
-    return Call(name, start, max(0, end - start) * 1000, failed, is_down, unfinished)
+    return Call(name, start, max(0, end - start) * 1000, failed, is_down)
 
 
 def _with_backoff(calls: list[Call], killed_at: float | None) -> Iterator[Call]:

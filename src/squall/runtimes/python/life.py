@@ -185,7 +185,6 @@ class Life:
             return
         if self.clock.now - self.busy_since >= MS:
             self._rest()
-        self.process.runtime.now_running(self.process.name)
         self.enter()
         is_measured = len(self.process.program.cpu_ns) < CPU_SAMPLES
         began = is_measured and thread_time_ns()

@@ -39,9 +39,7 @@ class PythonRuntime:
         bundles: Mapping[str, Bundle],
         fakes: Sequence[Fake] = (),
         loopback: Sequence[Loopback] = (),
-        announce: Callable[[str], object] | None = None,
     ) -> None:
-        """`announce` is told a function's id before its code runs, for a watchdog to name it."""
         if current.run is not None:
             current.run.close()
         with warnings.catch_warnings():
@@ -56,8 +54,6 @@ class PythonRuntime:
         self.processes: dict[PythonProcess, None] = {}
         self._bundles = bundles
         self._programs: dict[str, Program] = {}
-        self._announce = announce
-        self._announced = ""
         self._recursion_limit = sys.getrecursionlimit()
         self._leave_clock = clocks.follow(world.clock)
         current.run, current.chance = self, self.chance
@@ -95,11 +91,6 @@ class PythonRuntime:
         """The median on this machine, in microseconds, for each function that has succeeded."""
         measured = {name: program.cpu_ns for name, program in self._programs.items()}
         return {name: round(median(each) / 1000) for name, each in measured.items() if each}
-
-    def now_running(self, name: str) -> None:
-        if name != self._announced and self._announce is not None:
-            self._announced = name
-            self._announce(name)
 
     def close(self) -> None:
         if current.run is not self:

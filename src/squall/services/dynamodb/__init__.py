@@ -1,6 +1,6 @@
 """DynamoDB. A stream listens to `DynamoDb.tables[id].on_change`."""
 
 from squall.services.dynamodb.service import DynamoDb
-from squall.services.dynamodb.table import Change, LiveTable
+from squall.services.dynamodb.table import Change
 
-__all__ = ["Change", "DynamoDb", "LiveTable"]
+__all__ = ["Change", "DynamoDb"]
