@@ -15,7 +15,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from benchmarks import inputs
-from benchmarks.redrive import DUMMY_ENVIRONMENT
+from tests.account import DUMMY_ENVIRONMENT
 from tests.serve.servers import ENVIRONMENT, Server, eventually
 from tests.support import write
 

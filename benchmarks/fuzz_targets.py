@@ -14,7 +14,6 @@ from botocore.awsrequest import AWSResponse
 from botocore.compat import ensure_bytes
 from urllib3 import HTTPResponse
 
-from benchmarks.redrive import DUMMY_ENVIRONMENT
 from squall.account import Account
 from squall.deadletters.cases import case_for
 from squall.deadletters.origins import identify
@@ -42,6 +41,7 @@ from squall.report.saved import read_saved
 from squall.services.events.timetable import compile_timetable
 from squall.services.patterns import InvalidPattern, compile_pattern
 from squall.templates import load_app
+from tests.account import DUMMY_ENVIRONMENT
 from tests.hand_made import Caller, request
 from tests.rig import Rig
 

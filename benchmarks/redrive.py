@@ -26,17 +26,10 @@ from werkzeug.wrappers import Request, Response
 
 from squall.engine import network
 from squall.engine.clock import SECOND
+from tests.account import DUMMY_ENVIRONMENT
 from tests.rig import Rig, app_of
 from tests.services.polling_rig import queue
 
-DUMMY_ENVIRONMENT = {
-    "AWS_ACCESS_KEY_ID": "dummy",
-    "AWS_SECRET_ACCESS_KEY": "dummy",
-    "AWS_DEFAULT_REGION": "us-east-1",
-    "AWS_EC2_METADATA_DISABLED": "true",
-    "AWS_CONFIG_FILE": os.devnull,
-    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-}
 IN_FLIGHT = 10  # the most that a redrive has sent and not yet deleted
 
 _SPARE_RUNS = 5

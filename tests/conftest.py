@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.account import DUMMY_ENVIRONMENT
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -20,3 +22,12 @@ def data():
     if "SQUALL_DATA" not in os.environ:
         pytest.skip("SQUALL_DATA does not name a folder of outside data")
     return Path(os.environ["SQUALL_DATA"])
+
+
+@pytest.fixture
+def dummy_account(monkeypatch):
+    """boto3 finds made-up credentials, and nothing of the machine's."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in DUMMY_ENVIRONMENT.items():
+        monkeypatch.setenv(name, value)

@@ -1,20 +1,12 @@
 """A cloud in the test's own process, with scripted functions and ordinary boto3 clients."""
 
-import io
 import json
-from functools import cache
-from urllib.parse import urlsplit
 
-import boto3
-from botocore.awsrequest import AWSResponse
-from botocore.config import Config
-from urllib3 import HTTPResponse
-
+from squall.api import clients
 from squall.app import ACCOUNT_ID, App, Bus, Function
 from squall.engine.clock import SECOND
 from squall.engine.fates import Fate, event_id
 from squall.engine.invocation import Failure
-from squall.engine.network import Request
 from squall.engine.world import World
 from squall.runtimes.stand_in import StandIn
 from squall.services.assembly import Surroundings, assemble
@@ -68,11 +60,6 @@ class Scripted:
     close = kill
 
 
-@cache
-def _session():
-    return boto3.Session("dummy", "dummy", region_name="us-east-1")
-
-
 class Rig:
     def __init__(self, app, runtimes=None, faults=(), world=None, **surroundings):
         """`world` holds keyword arguments for the World."""
@@ -85,10 +72,7 @@ class Rig:
 
     def client(self, service):
         """A client outside the app that never retries. Each call moves the clock to its reply."""
-        config = Config(retries={"total_max_attempts": 1})
-        client = _session().client(service, endpoint_url="http://127.0.0.1:1", config=config)
-        client.meta.events.register("before-send", self._answer)
-        return client
+        return clients.client(service, "us-east-1", self.cloud.ask)
 
     def send(self, resource, count=1, body=None, **fields):
         """Deliver events as a drill's load does. Their default body is {"id": "evt-..."}."""
@@ -114,16 +98,3 @@ class Rig:
     @property
     def summary(self):
         return self.cloud.summary()
-
-    def _answer(self, request, **_):
-        url, body = urlsplit(request.url), request.body or b""
-        body = body.read() if hasattr(body, "read") else body
-        headers = {
-            name.lower(): value.decode() if isinstance(value, bytes) else value
-            for name, value in request.headers.items()
-        }
-        path = f"{url.path}?{url.query}" if url.query else url.path
-        body = body.encode() if isinstance(body, str) else body
-        reply = self.cloud.ask(Request(request.method, "http", url.netloc, path, headers, body))
-        raw = HTTPResponse(io.BytesIO(reply.body), preload_content=False)
-        return AWSResponse(request.url, reply.status, reply.headers, raw)

@@ -1,10 +1,35 @@
-"""Writes a folder's files all together or not at all."""
+"""Writes a file, or a folder's files, whole or not at all."""
 
+import os
 import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
+
+from squall.errors import BadInput, Location
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only if the block ends well."""
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+            with path.open("wb") as stream:
+                yield stream
+            return
+        target = path.resolve()
+        draft = target.with_name(f".{target.name}.{os.getpid()}.draft")
+        try:
+            with draft.open("wb") as file:
+                yield file
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        cause = f"Cannot write the file: {error.strerror}."
+        raise BadInput(cause, "Check the path and the disk.", Location(str(path))) from None
 
 
 @contextmanager

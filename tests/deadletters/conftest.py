@@ -1,19 +1,13 @@
-import os
-
 import pytest
 from moto.moto_api._internal import moto_api_backend
 from moto.server import DomainDispatcherApplication, create_backend_app
 
-from benchmarks.redrive import DUMMY_ENVIRONMENT, FlakyEndpoint
+from benchmarks.redrive import FlakyEndpoint
 from tests.deadletters.served import Served
 
 
 @pytest.fixture(autouse=True)
-def dummy_account(monkeypatch):
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
-        monkeypatch.delenv(name)
-    for name, value in DUMMY_ENVIRONMENT.items():
-        monkeypatch.setenv(name, value)
+def no_endpoint(dummy_account, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:1")
 
 

@@ -1,7 +1,6 @@
 """Over HTTP on loopback: against moto's server, and against the engine's read operations."""
 
 import json
-import os
 import threading
 import time
 from dataclasses import replace
@@ -12,7 +11,6 @@ import boto3
 import pytest
 from moto.server import ThreadedMotoServer
 
-from benchmarks.redrive import DUMMY_ENVIRONMENT
 from squall.app.facts import monitoring
 from squall.doctor.examination import examine
 from squall.doctor.live import Target, read_live
@@ -35,11 +33,7 @@ NOW = time.time() // 60 * 60
 
 
 @pytest.fixture(autouse=True)
-def dummy_account(monkeypatch):
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
-        monkeypatch.delenv(name)
-    for name, value in DUMMY_ENVIRONMENT.items():
-        monkeypatch.setenv(name, value)
+def no_retries(dummy_account, monkeypatch):
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
 
 

@@ -31,8 +31,8 @@ def init(
         import shlex
 
         from squall.cli.progress import announce_install
+        from squall.drafts import replacing
         from squall.drills.first_drill import first_drill
-        from squall.drills.output import replacing
         from squall.drills.placeholders import unfilled
         from squall.drills.reader import read_drill
         from squall.report.run import place, remarks

@@ -24,7 +24,7 @@ def check_page_file(path: Path | None) -> Path | None:
 
 
 def write_page(path: Path, page: str) -> None:
-    from squall.drills.output import replacing
+    from squall.drafts import replacing
 
     with replacing(path) as file:
         file.write(page.encode())

@@ -5,7 +5,8 @@ from pathlib import Path
 from squall.doctor.evidence import Evidence
 from squall.doctor.rehearsal import rehearsal_of
 from squall.doctor.result import Findings
-from squall.drills.output import as_yaml, replacing
+from squall.drafts import replacing
+from squall.drills.output import as_yaml
 from squall.errors import BadInput, Location
 from squall.report.terminal import line, show
 

@@ -1,39 +1,20 @@
-"""Writes a file whole or not at all, and a drill as tidy YAML."""
+"""Writes a drill as tidy YAML."""
 
 import math
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
-from squall.errors import BadInput, Location
+import yaml
+
+from squall.documents import parse_document, plain
+from squall.drafts import replacing
 
 if TYPE_CHECKING:
     from squall.drills.drill import Drill
 
 _LINE_WIDTH = 96
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only if the block ends well."""
-    try:
-        if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-            with path.open("wb") as stream:
-                yield stream
-            return
-        target = path.resolve()
-        draft = target.with_name(f".{target.name}.{os.getpid()}.draft")
-        try:
-            with draft.open("wb") as file:
-                yield file
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        cause = f"Cannot write the file: {error.strerror}."
-        raise BadInput(cause, "Check the path and the disk.", Location(str(path))) from None
 
 
 def write_drill(drill: "Drill", path: Path, comment: str = "") -> None:
@@ -63,10 +44,6 @@ def _block(value: Any, indent: int, roomy: bool) -> Iterator[str]:
 
 
 def _flow(value: Any) -> str:
-    import yaml
-
-    from squall.documents import parse_document
-
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{_flow(key)}: {_flow(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
@@ -81,8 +58,6 @@ def _flow(value: Any) -> str:
 
 
 def _moved(drill: "Drill", folder: Path) -> dict[str, Any]:
-    from squall.documents import plain
-
     def moved(path: str) -> str:
         return os.path.relpath((drill.folder / path).resolve(), folder.resolve())
 

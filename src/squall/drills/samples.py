@@ -17,6 +17,7 @@ from squall.app import (
     Subscription,
     Table,
 )
+from squall.templates.values import as_dict
 
 _SOURCE, _DETAIL_TYPE = "squall", "Sample"
 _BODY = {"id": "{id}"}
@@ -83,7 +84,7 @@ def _bus_event(rule: Rule, pattern: Mapping[str, Any], app: App) -> Iterator[dic
             "to": bus.id,
             "source": str(event.get("source", _SOURCE)),
             "detail_type": str(event.get("detail-type", _DETAIL_TYPE)),
-            "body": _BODY | _as_object(event.get("detail")),
+            "body": _BODY | as_dict(event.get("detail")),
         }
 
 
@@ -102,11 +103,7 @@ def _record(mapping: EventSourceMapping, app: App) -> Iterator[dict[str, Any]]:
         yield {"to": source.id, "body": _BODY | item}
     elif source is not None:
         wanted = _matching(mapping.filters[0]) if mapping.filters else {}
-        yield {"to": source.id, "body": _BODY | _as_object(wanted.get("body", wanted.get("data")))}
-
-
-def _as_object(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
+        yield {"to": source.id, "body": _BODY | as_dict(wanted.get("body", wanted.get("data")))}
 
 
 def _matching(pattern: Mapping[str, Any]) -> dict[str, Any]:
@@ -114,7 +111,7 @@ def _matching(pattern: Mapping[str, Any]) -> dict[str, Any]:
     event: dict[str, Any] = {}
     for key, wanted in pattern.items():
         if key == "$or" and isinstance(wanted, list) and wanted:
-            event |= _matching(_as_object(wanted[0]))
+            event |= _matching(as_dict(wanted[0]))
         elif isinstance(wanted, Mapping):
             event[key] = _matching(wanted)
         elif (

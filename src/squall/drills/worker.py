@@ -25,8 +25,8 @@ from multiprocessing.connection import Pipe
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from squall.drafts import replacing
 from squall.drills.export import check_export_folder, write_export
-from squall.drills.output import replacing
 from squall.errors import BadInput, Location, SetupProblem
 
 if TYPE_CHECKING:

@@ -6,8 +6,7 @@ from rich.text import Text
 
 from squall.report.comparison import CauseRow, Comparison, Row
 from squall.report.run import FATE_STYLES, fate_in_words
-from squall.report.terminal import Piece, line, spaced, table
-from squall.words import counted
+from squall.report.terminal import Piece, line, more_in_json, spaced, table
 
 _STYLES = {"better": "green", "worse": "red", "": ""}
 _MOST_ROWS, _MOST_CAUSES = 40, 8
@@ -18,7 +17,7 @@ def summary(comparison: Comparison) -> list[Text]:
         _runs(comparison),
         _figures(comparison),
         *map(_cause, comparison.causes[:_MOST_CAUSES]),
-        _more(len(comparison.causes) - _MOST_CAUSES, "cause"),
+        more_in_json(len(comparison.causes) - _MOST_CAUSES, "cause"),
         _verdict(comparison),
     ]
     return spaced(sections)
@@ -34,7 +33,7 @@ def _figures(comparison: Comparison) -> Iterator[Text]:
     """A resource's figures are shown only where they differ."""
     rows = [row for row in comparison.rows if not row.resource or row.a != row.b]
     yield from table(["", "A", "B", "change"], list(map(_cells, rows[:_MOST_ROWS])))
-    yield from _more(len(rows) - _MOST_ROWS, "figure")
+    yield from more_in_json(len(rows) - _MOST_ROWS, "figure")
 
 
 def _cells(row: Row) -> list[Piece]:
@@ -50,11 +49,6 @@ def _cause(cause: CauseRow) -> Iterator[Text]:
         f" at {cause.resource}" if cause.resource else "",
     )
     yield line(cause.summary, indent=2)
-
-
-def _more(count: int, noun: str) -> Iterator[Text]:
-    if count > 0:
-        yield line((f"{counted(count, f'more {noun}')} in --json", "dim"), indent=2)
 
 
 def _verdict(comparison: Comparison) -> Iterator[Text]:

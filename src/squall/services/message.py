@@ -1,10 +1,13 @@
 """What one service hands to another."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from squall.engine.ledger import Branch
+
+NUMBER_ATTRIBUTE = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 
 
 @dataclass(slots=True)

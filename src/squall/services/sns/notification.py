@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 
 from squall.app.facts import sns
 from squall.services.errors import AwsError
+from squall.services.message import NUMBER_ATTRIBUTE
 
 Attributes: TypeAlias = Mapping[str, Mapping[str, Any]]
 
 _NOT_IN_NAME = re.compile(r"[^\w.-]", re.ASCII)
 _TYPE = re.compile(r"(String|Number|Binary)(\..+)?")
-_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 _SIGNATURE = "U3F1YWxsIGRvZXMgbm90IHNpZ24u"
 
 
@@ -139,6 +139,6 @@ def _value_problem(name: str, attribute: Mapping[str, str]) -> str:
     member = "Binary" if found[1] == "Binary" else "String"
     if not attribute.get(f"{member}Value"):
         return f"{subject} with type '{data_type}' must use field '{member}'."
-    if found[1] == "Number" and not _NUMBER.fullmatch(attribute["StringValue"]):
+    if found[1] == "Number" and not NUMBER_ATTRIBUTE.fullmatch(attribute["StringValue"]):
         return f"Could not cast message attribute '{name}' value to number."
     return ""

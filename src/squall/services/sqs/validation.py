@@ -7,6 +7,7 @@ from typing import Any
 from squall.app import Queue
 from squall.app.facts import sqs
 from squall.services.errors import AwsError
+from squall.services.message import NUMBER_ATTRIBUTE
 from squall.services.sqs.stored import Attributes, value_of
 
 _FORBIDDEN_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -14,7 +15,6 @@ _TOKEN = re.compile(r"[!-~]{1,128}")
 _ENTRY_ID = re.compile(r"[\w-]{1,80}", re.ASCII)
 _ATTRIBUTE_NAME = re.compile(r"(?!(?i:aws|amazon)\.|\.|.*\.\.)[\w.-]{1,256}(?<!\.)", re.ASCII)
 _DATA_TYPE = re.compile(r"(String|Number|Binary)(\.[ -~]+)?")
-_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 
 
 def invalid(message: str, remedy: str = "") -> AwsError:
@@ -135,5 +135,5 @@ def _check_attributes(attributes: Attributes) -> None:
             raise invalid(f"{what} must have a type that starts with Binary, Number or String.")
         if not value:
             raise invalid(f"{what} must contain a non-empty value of type '{data_type[1]}'.")
-        if data_type[1] == "Number" and not _NUMBER.fullmatch(value.decode()):
+        if data_type[1] == "Number" and not NUMBER_ATTRIBUTE.fullmatch(value.decode()):
             raise invalid(f"{what} cannot be cast to a number.")
