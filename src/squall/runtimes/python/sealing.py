@@ -18,10 +18,12 @@ from squall.runtimes.python import (
     clocks,
     drivers,
     files,
+    hostnames,
     limits,
     logs,
     modules,
     monkeypatches,
+    selecting,
     signals,
     sockets,
     threads,
@@ -48,7 +50,8 @@ def seal(keep_network: bool = False) -> bool:
     """Call this once, before any thread starts. It tells whether the OS took the network away."""
     isolated = not keep_network and children.leave_network()
     _hide_credentials()
-    for part in (limits, clocks, threads, signals, logs, files, sockets, monkeypatches, modules):
+    network = (sockets, hostnames, selecting)
+    for part in (limits, clocks, threads, signals, logs, files, *network, monkeypatches, modules):
         part.install()
     children.install(isolated)
     _separate_the_interpreter()

@@ -1,14 +1,12 @@
-"""Sockets, names and `select` for handlers. No byte that they send reaches the machine's network,
-except to a loopback server that the drill allows."""
+"""Sockets for handlers. No byte that they send reaches the machine's network, except to a
+loopback server that the drill allows."""
 
 import _socket
 import errno
 import os
 import select
-import selectors
 import socket
 from collections.abc import Iterable
-from ipaddress import IPv4Address, ip_address
 from itertools import count
 from typing import Any, Protocol
 from weakref import WeakValueDictionary
@@ -16,17 +14,17 @@ from weakref import WeakValueDictionary
 from squall.engine.clock import MS, SECOND
 from squall.runtimes.python import tls
 from squall.runtimes.python.calls import reaches
+from squall.runtimes.python.hostnames import name_of
 from squall.runtimes.python.http import HttpPeer
 from squall.runtimes.python.life import Waiters, wait, wake_all
-from squall.runtimes.python.patching import adapts, divert, replace
+from squall.runtimes.python.patching import divert
 from squall.runtimes.python.state import current, living
 
-_FIRST_DESCRIPTOR = 1 << 24  # far above any real one
-_FIRST_ADDRESS = IPv4Address("198.18.0.1")  # a range that is reserved for benchmarks
+FIRST_DESCRIPTOR = 1 << 24  # far above any real one
 _REAL_WAIT_S = 20 * MS / SECOND
-_descriptors = count(_FIRST_DESCRIPTOR)  # across lives, as a shared library may pool its sockets
+_descriptors = count(FIRST_DESCRIPTOR)  # across lives, as a shared library may pool its sockets
 _Socket = socket.socket
-_select = select.select
+real_select = select.select
 
 
 class Peer(Protocol):
@@ -37,17 +35,15 @@ class Peer(Protocol):
     def close(self) -> None: ...
 
 
-class _Network:
+class Network:
     def __init__(self) -> None:
         self.sockets: WeakValueDictionary[int, VirtualSocket] = WeakValueDictionary()
-        self.addresses: dict[str, str] = {}
-        self.names: dict[str, str] = {}
         self.default_timeout_s: float | None = None
 
 
 class VirtualSocket(_Socket):
     def __init__(self, family: int = -1, type: int = -1, proto: int = -1, fileno: Any = None):
-        network = living().own(_Network)
+        network = living().own(Network)
         self.inbox = bytearray()
         self.at_end = False
         self.waiters: Waiters = {}
@@ -72,7 +68,7 @@ class VirtualSocket(_Socket):
         wake_all(self.waiters)
 
     def is_readable(self) -> bool:
-        if self.real_descriptor is not None and _select([self.real_descriptor], [], [], 0)[0]:
+        if self.real_descriptor is not None and real_select([self.real_descriptor], [], [], 0)[0]:
             try:
                 self.deliver(os.read(self.real_descriptor, 1 << 16))
             except ConnectionError:
@@ -121,7 +117,7 @@ class VirtualSocket(_Socket):
         return self.send(b"".join(buffers))
 
     def recv(self, size: int, flags: int = 0) -> bytes:
-        if not self.inbox and not _wait_for([self], [], [], self._timeout_s):
+        if not self.inbox and not wait_for([self], [], [], self._timeout_s):
             if self._timeout_s == 0:
                 raise BlockingIOError(errno.EAGAIN, os.strerror(errno.EAGAIN))
             raise TimeoutError("timed out")
@@ -193,7 +189,7 @@ def _socketpair(*args: Any, **kwargs: Any) -> tuple[VirtualSocket, VirtualSocket
     return one, other
 
 
-def _wait_for(
+def wait_for(
     virtual: list[VirtualSocket], to_read: list[int], to_write: list[int], timeout_s: float | None
 ) -> bool:
     """Wait until any is ready. Real descriptors are watched in short turns, of real time and then
@@ -201,7 +197,7 @@ def _wait_for(
 
     def is_ready() -> bool:
         return any(each.is_readable() for each in virtual) or (
-            bool(to_read or to_write) and any(_select(to_read, to_write, [], 0))
+            bool(to_read or to_write) and any(real_select(to_read, to_write, [], 0))
         )
 
     waiters = [each.waiters for each in virtual]
@@ -215,92 +211,13 @@ def _wait_for(
         left_s = float("inf") if timeout_s is None else timeout_s - waited_s
         if is_ready() or left_s <= 0:
             break
-        _select(real, to_write, [], _REAL_WAIT_S if turn < 10 else _REAL_WAIT_S / 10)
+        real_select(real, to_write, [], _REAL_WAIT_S if turn < 10 else _REAL_WAIT_S / 10)
         wait(is_ready, min(left_s, max(_REAL_WAIT_S, waited_s / 4)), *waiters)
     return is_ready()
 
 
-def _descriptor_of(item: Any) -> int:
-    return item if isinstance(item, int) else int(item.fileno())
-
-
-def _virtual_select(readers: Any, writers: Any, _: Any, timeout: float | None = None) -> Any:
-    sockets = living().own(_Network).sockets
-
-    def real(items: Any) -> list[int]:
-        return [each for each in map(_descriptor_of, items) if 0 <= each < _FIRST_DESCRIPTOR]
-
-    def is_ready(item: Any, to_write: bool) -> bool:
-        descriptor = _descriptor_of(item)
-        if 0 <= descriptor < _FIRST_DESCRIPTOR:
-            return any(_select([descriptor] * (not to_write), [descriptor] * to_write, [], 0))
-        return to_write or descriptor not in sockets or sockets[descriptor].is_readable()
-
-    if not any(is_ready(each, True) for each in writers):
-        virtual = [sockets[each] for each in map(_descriptor_of, readers) if each in sockets]
-        _wait_for(virtual, real(readers), real(writers), timeout)
-    readable = [each for each in readers if is_ready(each, False)]
-    return readable, [each for each in writers if is_ready(each, True)], []
-
-
-class _Poll:
-    def __init__(self) -> None:
-        self._masks: dict[int, int] = {}
-
-    def register(self, item: Any, mask: int = select.POLLIN | select.POLLOUT) -> None:
-        self._masks[_descriptor_of(item)] = mask
-
-    modify = register
-
-    def unregister(self, item: Any) -> None:
-        del self._masks[_descriptor_of(item)]
-
-    def poll(self, timeout_ms: float | None = None) -> list[tuple[int, int]]:
-        events = (select.POLLIN, select.POLLOUT)
-        to_read, to_write = (
-            [each for each, mask in self._masks.items() if mask & event] for event in events
-        )
-        timeout_s = None if timeout_ms is None or timeout_ms < 0 else timeout_ms / 1000
-        found: dict[int, int] = {}
-        for event, ready in zip(
-            events, _virtual_select(to_read, to_write, [], timeout_s), strict=False
-        ):
-            found.update({each: found.get(each, 0) | event for each in ready})
-        return list(found.items())
-
-
-class _Selector(selectors.SelectSelector):
-    def _select(self, readers: Any, writers: Any, errors: Any, timeout: Any = None) -> Any:
-        return select.select(sorted(readers), sorted(writers), errors, timeout)
-
-
-def _address_of(host: str | bytes | None) -> str:
-    """Every name resolves. Whether it can be reached shows at `connect`, which has the port."""
-    name = os.fsdecode(host or "localhost").lower().removesuffix(".")
-    try:
-        return str(ip_address(name))
-    except ValueError:
-        network = living().own(_Network)
-    address = network.addresses.setdefault(name, str(_FIRST_ADDRESS + len(network.addresses)))
-    network.names[address] = name
-    return address
-
-
-def _getaddrinfo(host: Any, port: Any, family: int = 0, type: int = 0, *_: int, **__: int) -> Any:
-    address, kind = _address_of(host), socket.SocketKind(type or socket.SOCK_STREAM)
-    number = int({"http": 80, "https": 443}.get(port, port or 0))
-    if ":" in address:
-        return [(socket.AF_INET6, kind, 0, "", (address, number, 0, 0))]
-    return [(socket.AF_INET, kind, 0, "", (address, number))]
-
-
-def name_of(address: str) -> str:
-    """The name that the running life looked up to get this address."""
-    return living().own(_Network).names.get(address, address)
-
-
 def _set_default_timeout(seconds: float | None) -> None:
-    living().own(_Network).default_timeout_s = seconds
+    living().own(Network).default_timeout_s = seconds
 
 
 def _new_socket(cls: Any, *args: Any, **kwargs: Any) -> Any:
@@ -320,20 +237,6 @@ def real_socket(family: int) -> socket.socket:
 def install() -> None:
     _Socket.__new__ = staticmethod(_new_socket)  # type: ignore[method-assign]
     divert(socket, "socketpair", _socketpair)
-    divert(socket, "getaddrinfo", _getaddrinfo)
-    divert(socket, "gethostbyname", _address_of)
-    divert(socket, "gethostbyname_ex", lambda name: (name, [], [_address_of(name)]))
-    divert(socket, "gethostbyaddr", lambda address: (name_of(address), [], [address]))
-    divert(socket, "getnameinfo", lambda address, flags: (name_of(address[0]), str(address[1])))
-    divert(socket, "gethostname", lambda: "169.254.76.1")
     divert(socket, "setdefaulttimeout", _set_default_timeout)
-    divert(socket, "getdefaulttimeout", lambda: living().own(_Network).default_timeout_s)
-    divert(select, "select", _virtual_select)
-    divert(select, "poll", _Poll)
-    replace(selectors, "DefaultSelector", _Selector)
+    divert(socket, "getdefaulttimeout", lambda: living().own(Network).default_timeout_s)
     tls.install(VirtualSocket)
-
-
-@adapts("aiohttp.resolver")
-def _resolve_in_python(module: Any) -> None:
-    module.DefaultResolver = module.ThreadedResolver  # aiodns would ask real name servers

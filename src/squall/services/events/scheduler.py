@@ -1,14 +1,11 @@
-"""EventBridge Scheduler: the template's schedules, and those that handlers create.
-
-Source: https://docs.aws.amazon.com/scheduler/latest/UserGuide/configuring-schedule-dlq.html
-"""
+"""EventBridge Scheduler: the template's schedules, and those that handlers create."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from squall.app import ACCOUNT_ID, UNKNOWN_POLICY, Origin, Schedule, Sender, Target, service_of
+from squall.app import ACCOUNT_ID, Origin, Schedule, Target
 from squall.app.facts import events
 from squall.engine.clock import Timer
 from squall.engine.fates import Cause, Fate
@@ -17,16 +14,13 @@ from squall.engine.notes import Note
 from squall.engine.writes import Write
 from squall.errors import BadInput, Location
 from squall.services.call import Call, Result
-from squall.services.courier import Ending, Link, Parcel
 from squall.services.errors import AwsError, Declined, NoSuchTarget
-from squall.services.events.envelope import Envelopes, Event
+from squall.services.events.envelope import Envelopes
+from squall.services.events.schedule_target import ScheduleTarget, group_of
 from squall.services.events.service import describe_target
-from squall.services.events.targets import TargetCourier, check_json
 from squall.services.events.ticks import Ticks
 from squall.services.events.timetable import Once, Timetable, compile_timetable
-from squall.services.message import Message
 from squall.services.service import Service, operation
-from squall.services.wire.json_rpc import to_json
 from squall.services.wire.rest_json import RestJson
 
 if TYPE_CHECKING:
@@ -37,100 +31,6 @@ _IGNORED = {
     "end_date": ("EndDate", "it fires until the end of the run"),
     "flexible_window_min": ("FlexibleTimeWindow", "it fires at the very start of each window"),
 }
-_METRICS = {
-    "dead-lettered": "InvocationsSentToDeadLetterCount",
-    "dead-letter-refused": "InvocationsFailedToBeSentToDeadLetterCount",
-}
-
-
-class ScheduleTarget(TargetCourier):
-    service = "Scheduler"
-
-    def __init__(
-        self,
-        cloud: "Cloud",
-        schedule: Schedule,
-        envelopes: Envelopes,
-        busy: dict["ScheduleTarget", None],
-    ) -> None:
-        """It lists itself in `busy` while it delivers, which may outlast its schedule."""
-        super().__init__(cloud, schedule.arn)
-        self._envelopes = envelopes
-        self._busy = busy
-        self.configure(schedule)
-
-    def configure(self, schedule: Schedule) -> None:
-        self.schedule, self.target = schedule, schedule.target
-        role = self.target.role or UNKNOWN_POLICY
-        sender = Sender("scheduler.amazonaws.com", schedule.arn, role)
-        self.link = Link(
-            owner=schedule.id,
-            arn=self.target.arn,
-            sender=sender,
-            dead_letter_arn=self.target.dead_letter_arn,
-            dead_letter_sender=sender,
-            origin=schedule.origin,
-        )
-
-    def send(self, branch: Branch) -> None:
-        target, arn = self.target, self.schedule.arn
-        event = self._envelopes.wrap({}, "aws.scheduler", "Scheduled Event", (arn,))
-        event["detail"] = "{}"  # Scheduler sends it as a string
-        body = target.input
-        if body is None:
-            body = "{}" if service_of(target.arn) == "events" else to_json(event)
-        context = {
-            "schedule-arn": arn,
-            "scheduled-time": event["time"],
-            "execution-id": event["id"],
-            "attempt-number": "1",
-        }
-        for name, text in context.items():
-            body = body.replace(f"<aws.scheduler.{name}>", text)
-        message = Message(body, branch, target.message_group or target.partition_key)
-        message.source, message.detail_type = target.source, target.detail_type
-        message.resources, message.sender = (arn,), self.schedule.id
-        self._world.bill.by_service["scheduler"] += events.USD_PER_SCHEDULED_INVOCATION
-        self._busy[self] = None
-        self._post(message, event)
-
-    def _hand_over(self, parcel: Parcel[Event]) -> None:
-        self._count("InvocationAttemptCount")
-        if service_of(self.target.arn) == "lambda":
-            check_json(parcel.message.body)
-        super()._hand_over(parcel)
-
-    def _dead_letter(self, parcel: Parcel[Event], error: AwsError) -> Message:
-        particulars = {
-            "ERROR_CODE": error.code,
-            "EXECUTION_ID": parcel.origin["id"],
-            "IS_PAYLOAD_TRUNCATED": "false",
-            "SCHEDULED_TIME": parcel.origin["time"],
-            "SCHEDULE_ARN": self.schedule.arn,
-        }
-        return self._letter(self._request(parcel.message.body), parcel, error, particulars)
-
-    def _request(self, body: str) -> str:
-        """The call that Scheduler tried to make, which is what its dead letters hold."""
-        arn = self.target.arn
-        requests: dict[str, object] = {
-            "lambda": {"FunctionName": arn, "InvocationType": "Event", "Payload": body},
-            "sns": {"TopicArn": arn, "Message": body},
-            "sqs": {"QueueUrl": getattr(self._world.app.at(arn), "url", arn), "MessageBody": body},
-        }
-        return to_json(requests[service_of(arn)]) if service_of(arn) in requests else body
-
-    def _ended(self, parcel: Parcel[Event], ending: Ending) -> None:
-        if not self._parcels:
-            del self._busy[self]
-        if ending != "delivered":
-            self._count("InvocationDroppedCount")
-            if ending in _METRICS:
-                self._count(_METRICS[ending])
-
-    def _count(self, metric: str) -> None:
-        dimensions = {"ScheduleGroup": _group(self.schedule)}
-        self._world.metrics.series("AWS/Scheduler", metric, dimensions).add()
 
 
 @dataclass(slots=True)
@@ -231,7 +131,7 @@ class SchedulerService(Service):
                 _describe(courier.schedule)
                 for courier in self._schedules.values()
                 if courier.schedule.name.startswith(prefix)
-                and group in (None, _group(courier.schedule))
+                and group in (None, group_of(courier.schedule))
             ]
         }
 
@@ -266,10 +166,6 @@ def _timetable(schedule: Schedule) -> Timetable:
     return compile_timetable(schedule.expression, schedule.timezone, location)
 
 
-def _group(schedule: Schedule) -> str:
-    return schedule.arn.partition("/")[2].rpartition("/")[0] or "default"
-
-
 def _read_schedule(call: Call, arn: str) -> Schedule:
     params, target = call.params, call.params["Target"]
     policy, on_bus = target.get("RetryPolicy", {}), target.get("EventBridgeParameters", {})
@@ -301,7 +197,7 @@ def _describe(schedule: Schedule) -> dict[str, Any]:
     return {
         "Name": schedule.name,
         "Arn": schedule.arn,
-        "GroupName": _group(schedule),
+        "GroupName": group_of(schedule),
         "State": "ENABLED" if schedule.enabled else "DISABLED",
         "ScheduleExpression": schedule.expression,
         "ScheduleExpressionTimezone": schedule.timezone,

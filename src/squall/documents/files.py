@@ -1,0 +1,49 @@
+"""Reads a file, and finds where in it a block of text was written."""
+
+import json
+from collections.abc import Sequence
+from operator import contains
+from pathlib import Path
+from typing import Any
+
+from squall.documents.builder import MAX_BYTES
+from squall.documents.parsing import parse_document
+from squall.errors import BadInput, Location
+
+_LINES_TO_A_BLOCK = 5  # its key may be followed by a few lines of tags and brackets
+
+
+def read_document(path: Path | str) -> Any:
+    """The content of a YAML or JSON file; None if it is empty. Keys are always text."""
+    return parse_document(read_text(path), str(path))
+
+
+def read_text(path: Path | str, max_bytes: int = MAX_BYTES) -> str:
+    location = Location(str(path))
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(max_bytes + 1)
+        if len(content) > max_bytes:
+            raise BadInput(f"The file is over {max_bytes:,} bytes.", "Split it up.", location)
+        return content.decode(json.detect_encoding(content))
+    except OSError as error:
+        cause = f"Cannot read the file: {error.strerror}."
+        raise BadInput(cause, "Check the path.", location) from None
+    except UnicodeDecodeError as error:
+        location = Location(str(path), error.object.count(b"\n", 0, error.start) + 1)
+        raise BadInput("This is not UTF-8 text.", "Save the file as UTF-8.", location) from None
+
+
+def first_line_of_block(text: str, key_line: int, lines: Sequence[str]) -> int | None:
+    """Where a file's `lines` hold a key's text. None if it is written on one line, or folded."""
+    written = [line.strip() for line in text.splitlines()]
+    start = next((number for number, line in enumerate(written) if line), 0)
+    for line in range(key_line + 1, key_line + 1 + _LINES_TO_A_BLOCK):
+        found = lines[line - 1 + start : line + start]
+        if [each.strip() for each in found] == written[start : start + 1]:
+            return line
+        # Fn::Join of a list with one line of the text in each item, whose quotes may be escaped.
+        items = [each.replace('\\"', '"') for each in lines[line - 1 : line - 1 + len(written)]]
+        if len(items) == len(written) > 1 and all(map(contains, items, written)):
+            return line
+    return None
