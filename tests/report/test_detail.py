@@ -49,6 +49,12 @@ def test_the_charts_add_up_to_the_totals(result):
     assert 0 < costs["lambda"][10] < costs["lambda"][20] < costs["lambda"][-1]
 
 
+def test_an_event_is_charted_as_lost_when_lambda_drops_it(tmp_path):
+    drill = {"load": [{"to": "Worker"}], "functions": FAILS}
+    lost = lines(detailed(tmp_path, sam(Worker=stand_in()), drill), "Events so far")["lost"]
+    assert lost.index(1) == 180
+
+
 def test_failed_events_come_with_their_payloads_and_no_secret(result):
     failed = result.detail.failed
     assert [each.story.event for each in failed] == [f"evt-{n:07}" for n in range(1, 24, 2)]

@@ -122,7 +122,7 @@ class CostLog:
 def events_chart(ledger: FlowLedger, fates: bytes, axis: Axis) -> TimeChart:
     period = axis.period_s * SECOND
     sent, ended = [0] * axis.points, [[0] * axis.points for _ in Fate]
-    for fate, (sent_at, ended_at) in zip(fates, ledger.times(), strict=True):
+    for fate, (sent_at, ended_at) in zip(fates, ledger.times(fates), strict=True):
         sent[max(sent_at, 0) // period] += 1
         ended[fate][max(ended_at, 0) // period] += 1
     counts = {"sent": sent} | {each.name.lower(): ended[each] for each in Fate}

@@ -1,5 +1,6 @@
 """Counts the hops that events make, and lays them out as places and the ways between them."""
 
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -21,7 +22,7 @@ from squall.app import (
 from squall.drills.detail.data import SENDER, Hop, Place
 from squall.drills.result import Group, Result
 from squall.engine.clock import Clock
-from squall.engine.fates import Cause
+from squall.engine.fates import Cause, Fate
 from squall.engine.invocation import Invocation
 from squall.engine.ledger import Branch, Ledger
 
@@ -39,16 +40,20 @@ class FlowLedger(Ledger):
         self.messages: Counter[tuple[str, str]] = Counter()
         self.tries: Counter[tuple[str, str]] = Counter()
         self.failure_hops: set[tuple[str, str]] = set()
+        self._lost_at = array("q")
         self._on_the_way = {_CLIENT} | {
             name for name, each in app.resources.items() if not isinstance(each, _STOPS)
         }
 
-    def times(self) -> Iterator[tuple[int, int]]:
-        """When each event was sent, and when it last came to rest."""
-        return zip(self._sent_at, self._settled_at, strict=True)
+    def times(self, fates: bytes) -> Iterator[tuple[int, int]]:
+        """When each event was sent, and when it met its fate."""
+        for number, fate in enumerate(fates):
+            ended_at = self._lost_at if fate == Fate.LOST else self._settled_at
+            yield self._sent_at[number], ended_at[number]
 
     def send(self, resource: str, payload: str) -> Branch:
         branch = super().send(resource, payload)
+        self._lost_at.append(self._clock.now)
         branch.hop = (SENDER, resource)
         self.messages[branch.hop] += 1
         return branch
@@ -62,6 +67,15 @@ class FlowLedger(Ledger):
         elif parents:
             branch.hop = parents[0].hop
         return branch
+
+    def settle(
+        self, branch: Branch, fate: Fate, cause: Cause | None = None, *, exact: bool = True
+    ) -> None:
+        super().settle(branch, fate, cause, exact=exact)
+        # Kept apart from `_settled_at`: the loss of a spare copy must not add to a latency.
+        if fate == Fate.LOST:
+            for event in branch.events:
+                self._lost_at[event.number] = self._clock.now
 
     def dead_letter(self, branch: Branch, cause: Cause, handlers: Collection[str]) -> None:
         super().dead_letter(branch, cause, handlers)
