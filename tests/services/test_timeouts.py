@@ -17,7 +17,7 @@ def run_example(folder, drill):
     return run(folder, EXAMPLES["template.yaml"], EXAMPLES[drill], code)
 
 
-@pytest.mark.parametrize("drill", ["hang.yaml", "retry.yaml", "limits.yaml"])
+@pytest.mark.parametrize("drill", ["hang.yaml", "retry.yaml", "limits.yaml", "memory.yaml"])
 def test_the_manuals_drills_meet_their_expectations(tmp_path, drill):
     assert run_example(tmp_path, drill).json["ok"]
 
