@@ -28,6 +28,18 @@ def test_a_fake_takes_its_latency_and_returns_its_value(tmp_path):
     assert printed(invoke(tmp_path, SAVE, drill=drill, files=DB)) == ["{'id': 7} 0.04"]
 
 
+def test_a_thread_that_is_frozen_in_a_call_gets_its_reply_in_the_next_invocation(tmp_path):
+    source = """
+        import threading, time, db
+        def handler(event, context):
+            threading.Thread(target=lambda: print(db.save(event), event["id"])).start()
+            time.sleep(0.05)
+    """
+    drill = {"fakes": {"db.save": {"latency": "200ms", "returns": "saved"}}}
+    ran = invoke(tmp_path, source, at=("0s", "5s"), drill=drill, files=DB)
+    assert printed(ran) == ["saved evt-0000000"]
+
+
 def test_a_coroutine_is_faked_by_one(tmp_path):
     source = "import asyncio, db\ndef handler(event, context): print(asyncio.run(db.load()))"
     drill = {"fakes": {"db.load": {"returns": 7}}}

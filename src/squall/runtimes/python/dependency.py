@@ -90,6 +90,7 @@ class Dependency(Service):
         request = _UseRequest(operation, "tcp", self.settings.name, "", {}, text, use)
         span = Span(life.clock.now, life.site())
         exchange = Exchange(request, life.process.invocation, partial(_reply, use), span)
+        life.exchanges[id(use)] = exchange
         life.errand(partial(self._dispatch, exchange))
         result = failure = None
         try:
@@ -103,6 +104,7 @@ class Dependency(Service):
                 life.errand(partial(call.answer, call, _refusal_of(failure) if failure else {}))
                 wait(lambda: use.reply, timeout_s)
         finally:
+            del life.exchanges[id(use)]
             if use.reply is None and not life.dead:
                 life.errand(lambda: exchange.abandon(life.clock.now))
         if use.reply is not None and use.reply.status == 200:
