@@ -68,6 +68,7 @@ def drill(tmp_path):
         "add(12)",
         "add(-1, 'stock')",
         "add(1, 'entries')",
+        "add(1, 'page_views')",
         "get('prices'); add(3); add(1, name='other')",
         "n = get('a').get('m', {'n': 0})['n']\ntable.put_item(Item={'id': 'a', 'm': {'n': n + 2}})",
         """
@@ -89,6 +90,9 @@ def test_adding_again_is_a_duplicate(drill, body):
 SOUND = {
     "a version": "add(1, 'version')",
     "a count of tries": "add(1, 'retryCount')",
+    "a count of failures": "add(1, 'failures'); add(1, 'error_count', 'other')",
+    "a fencing token": "add(1, 'fencingToken')",
+    "a place to resume from": "add(100, 'offset'); add(1, 'nextPage', 'other')",
     "the time": "table.put_item(Item=get('total') | {'at': int(time.time())})",
     "the last value": "table.put_item(Item=get('total') | {'n': int(ride['n'])})",
     "put back after a failure": "add(-1)\nif nth < 3: add(1)",

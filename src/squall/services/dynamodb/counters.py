@@ -25,8 +25,14 @@ from squall.services.dynamodb.values import Item
 _PLAIN_READS = ("GetItem", "GetObject", "HeadObject", "GetParameter", "GetSecretValue")
 # These are meant to go up by one with each write or each try.
 _COUNTS_TRIES = frozenset({
-    "attempt", "attempts", "deliveries", "delivery", "etag", "lock", "receive", "receives",
-    "retries", "retry", "rev", "revision", "seq", "sequence", "tries", "v", "ver", "version",
+    "attempt", "attempts", "deliveries", "delivery", "epoch", "error", "errors", "etag", "fail",
+    "failed", "fails", "failure", "failures", "fence", "fencing", "generation", "lock", "receive",
+    "receives", "retries", "retry", "rev", "revision", "seq", "seqno", "sequence", "tries", "try",
+    "v", "ver", "version",
+})  # fmt: skip
+# A name that ends in one of these says how far the work has got, and a retry rightly moves it on.
+_MARKS_PROGRESS = frozenset({
+    "checkpoint", "chunk", "cursor", "index", "offset", "page", "phase", "progress", "stage", "step"
 })  # fmt: skip
 _LEAST_TIME = 10**9  # a number this large is taken for seconds since 1970
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
@@ -81,7 +87,7 @@ class _Reader:
             if (step := value - old.get(name, 0))
             and read.get(name) == old.get(name)
             and value < _LEAST_TIME
-            and not (step == 1 and _counts_tries(name))
+            and not _moves_with_each_try(name, step)
         }
         if not steps:
             return
@@ -137,8 +143,10 @@ class _Reader:
         return self._reads_are_plain
 
 
-def _counts_tries(name: str) -> bool:
-    return any(word.lower() in _COUNTS_TRIES for word in _WORD.findall(name))
+def _moves_with_each_try(name: str, step: Decimal) -> bool:
+    words = [word.lower() for word in _WORD.findall(name)]
+    counts_tries = step == 1 and not _COUNTS_TRIES.isdisjoint(words)
+    return counts_tries or not _MARKS_PROGRESS.isdisjoint(words[-1:])
 
 
 def _numbers(item: Item | None, prefix: str = "") -> Iterator[tuple[str, Decimal]]:
