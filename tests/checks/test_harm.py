@@ -148,15 +148,32 @@ def handler(event, context):
 """
 
 
-@pytest.mark.parametrize(
-    "line", ["config.register_lambda_context(context)", "tell(config, context)"]
-)
-def test_a_claim_blocks_the_retries_of_a_timeout_until_it_has_the_context(tmp_path, line):
+MIDDLEWARE = """
+from aws_lambda_powertools.middleware_factory import lambda_handler_decorator
+
+@lambda_handler_decorator
+def told(inner, event, context, settings):
+    settings.register_lambda_context(context)
+    return inner(event, context)
+
+@told(settings=config)
+def handler("""
+BOUNDED_CLAIMS = {
+    "registered": CLAIMS.format("config.register_lambda_context(context)"),
+    "by a helper": CLAIMS.format("tell(config, context)"),
+    "assigned": CLAIMS.format("config.lambda_context = context"),
+    "by middleware": CLAIMS.format("").replace("def handler(", MIDDLEWARE),
+    "soon expired": CLAIMS.format("").replace("Config()", "Config(expires_after_seconds=30)"),
+}
+
+
+@pytest.mark.parametrize("mended", BOUNDED_CLAIMS.values(), ids=BOUNDED_CLAIMS)
+def test_a_claim_blocks_the_retries_of_a_timeout_until_it_is_bounded(tmp_path, mended):
     parts = (on("SNS"), TO_DEAD, allowed("*"), variables(TABLE=ref("Table")))
     template = app(WATCHED, News=TOPIC, Table=table(), Worker=worker(*parts))
     assert grave(checked(tmp_path, template, CLAIMS.format(""))) == ["claim-outlives-timeout"]
     assert run(tmp_path, template, send("News")).fates == {"dead_lettered": 1}
-    assert grave(checked(tmp_path, template, CLAIMS.format(line))) == []
+    assert grave(checked(tmp_path, template, mended)) == []
     assert run(tmp_path, template, send("News")).fates == {"done": 1}
 
 

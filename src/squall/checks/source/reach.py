@@ -65,7 +65,8 @@ class Reach:
         if (scope, state) in self._seen:
             return
         self._seen.add((scope, state))
-        self._waiting += [(each, state) for each in decorators if isinstance(each, Scope)]
+        wrappers = (*decorators, *self._decorator_factories(scope))
+        self._waiting += [(each, state) for each in wrappers if isinstance(each, Scope)]
         for each in decorators:
             if isinstance(each, Outside):
                 self.decorators.setdefault(each.name, scope.module.locate(scope.node))
@@ -81,6 +82,12 @@ class Reach:
     def _decorators(self, scope: Scope) -> list[Value]:
         written = getattr(scope.node, "decorator_list", ())
         return [self.names.value(each, scope.parent or scope) for each in written]
+
+    def _decorator_factories(self, scope: Scope) -> list[Value]:
+        """What is called in `@middleware(option=1)`. It runs, whatever it gives back."""
+        written = getattr(scope.node, "decorator_list", ())
+        calls = (each for each in written if isinstance(each, ast.Call))
+        return [self.names.value(each.func, scope.parent or scope) for each in calls]
 
     def _is_registered(self, function: Scope) -> bool:
         """As a route is, by `@app.get("/orders")`."""
