@@ -14,9 +14,12 @@ class Statement:
     principals: tuple[str, ...] = ("*",)  # "events.amazonaws.com", or a role's ARN
     source_arns: tuple[str, ...] = ("*",)
 
+    def is_about(self, action: str) -> bool:
+        return any(fnmatchcase(action.lower(), pattern.lower()) for pattern in self.actions)
+
     def covers(self, action: str, resource: str, principal: str, source_arn: str) -> bool:
         return (
-            any(fnmatchcase(action.lower(), pattern.lower()) for pattern in self.actions)
+            self.is_about(action)
             and any(fnmatchcase(resource, pattern) for pattern in self.resources)
             and any(fnmatchcase(principal, pattern) for pattern in self.principals)
             and any(fnmatchcase(source_arn, pattern) for pattern in self.source_arns)
@@ -44,6 +47,16 @@ class Policy:
 
 
 UNKNOWN_POLICY = Policy(complete=False)
+
+
+def may_admit_roles(resource: object, action: str) -> bool:
+    """Within an account, a resource's own policy can stand in for a role's."""
+    return any(
+        statement.allow
+        and statement.is_about(action)
+        and not all(name.endswith(".amazonaws.com") for name in statement.principals)
+        for statement in getattr(resource, "policy", UNKNOWN_POLICY).statements
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from squall.app import App, Function, Policy, service_of
+from squall.app.access import may_admit_roles
 from squall.app.facts.iam import CALL_ACTIONS
 from squall.drills.result import Result
 from squall.engine.notes import Note
@@ -11,12 +12,15 @@ from squall.engine.notes import Note
 
 def forbidden_calls(app: App, result: Result) -> Iterator[Note]:
     places = {(call.function, call.operation, call.target): call.location for call in result.calls}
+    in_other_roles = {caller for caller, operation, _ in places if operation == "AssumeRole"}
     for (caller, operation, name), location in places.items():
         function, target = app.resources.get(caller), app.resources.get(name)
         if not isinstance(function, Function) or target is None or target.external:
             continue
         action = CALL_ACTIONS.get((service_of(target.arn), operation))
-        if action and not _may_allow(function.role, action, target.arn):
+        if not action or caller in in_other_roles or may_admit_roles(target, action):
+            continue
+        if not _may_allow(function.role, action, target.arn):
             text = (
                 f"{caller}'s role does not allow {action} on {name}. Squall let the call through."
             )
@@ -27,7 +31,7 @@ def forbidden_calls(app: App, result: Result) -> Iterator[Note]:
 def _may_allow(role: Policy, action: str, arn: str) -> bool:
     return not role.complete or any(
         statement.allow
-        and any(fnmatchcase(action.lower(), each.lower()) for each in statement.actions)
+        and statement.is_about(action)
         and any(_may_cover(each, arn) for each in statement.resources)
         for statement in role.statements
     )

@@ -16,7 +16,7 @@ from squall.app import (
     Target,
     service_of,
 )
-from squall.app.access import DELIVERY_ACTIONS
+from squall.app.access import DELIVERY_ACTIONS, may_admit_roles
 from squall.checks.fixes import Edits, written_id
 from squall.checks.links import Link
 from squall.checks.result import Fix
@@ -103,7 +103,7 @@ def source_cannot_be_read(survey: Survey) -> Iterator[Problem]:
     for source, mapping, function in survey.pollings:
         actions = _READ_ACTIONS[mapping.kind]
         is_denied = function.role.allows(actions[0], mapping.source_arn) is False
-        if is_denied and not source.external and not _may_admit_roles(source, actions[0]):
+        if is_denied and not source.external and not may_admit_roles(source, actions[0]):
             message = (
                 f"{function.id}'s role does not allow {actions[0]} on {source.id}. "
                 f"{_REFUSED_DEPLOY} mapping."
@@ -193,7 +193,7 @@ def _is_allowed(link: Link, sender: Sender, receiver: Resource, survey: Survey) 
         return None
     if sender.role is not None and not link.on_failure:
         by_service = app.may_deliver(replace(sender, role=None), link.arn)
-        return None if by_service or _may_admit_roles(receiver, action) else False
+        return None if by_service or may_admit_roles(receiver, action) else False
     return (
         None
         if link.source.external and sender.role is None and _admits(sender, receiver)
@@ -219,16 +219,6 @@ def _narrower(link: Link, sender: Sender, receiver: Resource) -> Iterator[Sender
 def _admits(sender: Sender, receiver: Resource) -> bool:
     statements = _statements(receiver)
     return any(sender.service in statement.principals for statement in statements)
-
-
-def _may_admit_roles(receiver: Resource, action: str) -> bool:
-    """Within an account, a resource's own policy can stand in for a role's."""
-    return any(
-        statement.allow
-        and any(fnmatchcase(action, pattern) for pattern in statement.actions)
-        and not all(name.endswith(".amazonaws.com") for name in statement.principals)
-        for statement in _statements(receiver)
-    )
 
 
 def _wrong_kind(link: Link, place: Resource, needs_fifo: bool, survey: Survey) -> Problem:
