@@ -177,7 +177,7 @@ def test_fifo_order_survives_entries_that_fail(engine):
         engine.put("Dlq", [body], MessageGroupId=body[0], MessageDeduplicationId=body)
     for _ in range(5):
         engine.redrive(to=FIFO_SINK.url)
-    engine.rig.world.faults.clear()
+    engine.rig.world.faults.armed.clear()
     assert sorted(bodies_in(engine, FIFO_SINK), key=lambda body: body[0]) == sorted(sent)
 
 

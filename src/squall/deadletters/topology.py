@@ -25,7 +25,6 @@ _NOT_FOUND = ("NotFound", "ResourceNotFoundException")
 
 @dataclass(frozen=True, slots=True)
 class Subscription:
-    arn: str
     topic_arn: str
     endpoint: str
     raw: bool
@@ -123,7 +122,6 @@ class Topology:
         attributes = reply["Attributes"]
         policy = json.loads(attributes.get("RedrivePolicy") or "{}")
         return Subscription(
-            arn,
             attributes["TopicArn"],
             attributes["Endpoint"],
             attributes.get("RawMessageDelivery") == "true",

@@ -1,7 +1,6 @@
 """One plan, running. A run is: start, advance, finish. This lives in the worker."""
 
 import json
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -24,7 +23,6 @@ from squall.drills.setup_watch import SetupWatch
 from squall.drills.worker import Progress
 from squall.engine.faults import Fault
 from squall.engine.invocation import Invocation
-from squall.engine.network import Request, Response
 from squall.engine.notes import Note
 from squall.engine.world import World
 from squall.errors import BadInput
@@ -122,11 +120,6 @@ class Session:
         self._added[number] = ended = self.world.faults.lift(fault)
         self._faults[ended] = self._faults[fault]
 
-    def replace_faults(self, faults: Sequence[PlannedFault] = ()) -> None:
-        self.world.faults.clear()
-        for planned in faults:
-            self.add_fault(planned)
-
     def reconfigure(self, app: App) -> None:
         self.cloud.reconfigure(app)
 
@@ -143,10 +136,6 @@ class Session:
             self._ended = "idle" if until is None else "until"
             clock.run(until)
         return self.progress()
-
-    def ask(self, request: Request) -> Response | None:
-        """Send a request from outside the app, and run until its reply. None if there is none."""
-        return self.cloud.ask(request)
 
     def interrupt(self) -> None:
         self._ended = "interrupted"

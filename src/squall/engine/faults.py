@@ -66,9 +66,6 @@ class Faults:
         armed.fault = replace(fault, end=max(fault.start, min(fault.end, self._clock.now)))
         return armed.fault
 
-    def clear(self) -> None:
-        self.armed.clear()
-
     def strike(
         self,
         targets: Collection[str],

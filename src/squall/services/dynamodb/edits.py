@@ -86,7 +86,7 @@ class Edit:
         if is_live and table.on_change:
             image = new or old or {}
             keys = {name: image[name] for name in table.store.names}
-            change = Change(keys, old, new, max(self.old_size, self.new_size), branch)
+            change = Change(keys, old, new, branch)
             for listener in table.on_change:
                 listener(change)
 

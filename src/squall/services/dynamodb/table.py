@@ -25,7 +25,6 @@ class Change:
     keys: Item
     old: Item | None
     new: Item | None
-    size_bytes: int  # of the larger image
     branch: Callable[[], Branch]  # call it at once or not at all, and only once
 
 
