@@ -1,5 +1,6 @@
-"""Numbers as people read them."""
+"""Numbers and lists as people read them."""
 
+from collections.abc import Iterable
 from math import floor, log10
 
 
@@ -41,3 +42,11 @@ def counted(count: int, noun: str) -> str:
 
 def times(count: int) -> str:
     return "once" if count == 1 else f"{count:,} times"
+
+
+def listed(names: Iterable[str]) -> str:
+    """A, B and C; or the first few, and how many more."""
+    *first, last = dict.fromkeys(names)
+    if len(first) > 3:
+        first, last = first[:3], f"{len(first) - 2} more"
+    return f"{', '.join(first)} and {last}" if first else last

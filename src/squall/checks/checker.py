@@ -13,9 +13,9 @@ from squall.checks.result import SEVERITIES, CheckResult, Edge, Finding, Fix, No
 from squall.checks.rule import Problem, Rule
 from squall.checks.rules import RULES
 from squall.checks.survey import Survey
-from squall.checks.words import listed
 from squall.errors import Location
 from squall.templates import cdk, cdk_terms
+from squall.words import listed
 
 _DEFAULTS = Config()
 

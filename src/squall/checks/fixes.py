@@ -9,7 +9,7 @@ from squall.app import App, Function, Origin, Policy, Queue, Resource, Sender, s
 from squall.app.access import DELIVERY_ACTIONS
 from squall.app.facts import sqs
 from squall.checks.result import Fix
-from squall.checks.words import listed
+from squall.words import listed
 
 _BARE = re.compile(r"(?!(true|false|null|yes|no|on|off)$)[A-Za-z$][\w.$/:-]*(?<!:)", re.IGNORECASE)
 _FLOW_WIDTH = 64

@@ -22,8 +22,7 @@ from squall.checks.result import Factor, Path
 from squall.checks.retries import Runs
 from squall.checks.source import Send
 from squall.checks.survey import Survey
-from squall.checks.words import listed
-from squall.words import duration
+from squall.words import duration, listed
 
 _COUNTLESS = 10**12  # a product past this is as good as unbounded
 _Chain = tuple[Factor, ...]

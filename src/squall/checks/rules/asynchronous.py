@@ -12,8 +12,7 @@ from squall.checks.rule import LAMBDA_GUIDE, Problem, rule, unknown
 from squall.checks.rules.queues import add_redrive, lacks_redrive
 from squall.checks.rules.streams import add_failure_bucket, discards_records
 from squall.checks.survey import Survey
-from squall.checks.words import listed
-from squall.words import times
+from squall.words import listed, times
 
 _RETAINING = f"{LAMBDA_GUIDE}invocation-async-retain-records.html"
 _CDK = "give the function `onFailure: new SqsDestination(queue)`"

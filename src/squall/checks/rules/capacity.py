@@ -10,7 +10,7 @@ from squall.checks.result import Fix, Severity
 from squall.checks.rule import LAMBDA_GUIDE, Problem, doubt, rule
 from squall.checks.rules.queues import most_concurrency
 from squall.checks.survey import Survey
-from squall.checks.words import listed
+from squall.words import listed
 
 _CONCURRENCY = f"{LAMBDA_GUIDE}configuration-concurrency.html"
 _SPIKY = ("rule", "subscription", "notification")

@@ -10,8 +10,7 @@ from squall.checks.result import Fix
 from squall.checks.rule import LAMBDA_GUIDE, Problem, doubt, rule, unknown
 from squall.checks.source.waits import Wait, total_s
 from squall.checks.survey import Survey
-from squall.checks.words import listed
-from squall.words import times
+from squall.words import listed, times
 
 _ERROR_HANDLING = f"{LAMBDA_GUIDE}services-sqs-errorhandling.html"
 _TIMEOUT = f"{LAMBDA_GUIDE}configuration-timeout.html"

@@ -10,8 +10,7 @@ from squall.checks.result import Fix, Severity
 from squall.checks.retries import dead_lettered_after_s
 from squall.checks.rule import LAMBDA_GUIDE, Problem, doubt, rule
 from squall.checks.survey import Survey
-from squall.checks.words import listed
-from squall.words import duration
+from squall.words import duration, listed
 
 _SQS_GUIDE = "https://docs.aws.amazon.com/AWSSimpleQueueService/latest/SQSDeveloperGuide/"
 _DEPTH_METRICS = ("ApproximateNumberOfMessagesVisible", "ApproximateAgeOfOldestMessage")

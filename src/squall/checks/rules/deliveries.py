@@ -22,8 +22,8 @@ from squall.checks.links import Link
 from squall.checks.result import Fix
 from squall.checks.rule import LAMBDA_GUIDE, Problem, rule, unknown
 from squall.checks.survey import Survey
-from squall.checks.words import listed
 from squall.services.patterns import InvalidPattern, compile_pattern
+from squall.words import listed
 
 _CDK_GRANT = "call the receiver's `grantSendMessages`, `grantPublish` or `grantInvoke`"
 _EVENTS_GUIDE = "https://docs.aws.amazon.com/eventbridge/latest/userguide/"

@@ -10,8 +10,7 @@ from squall.checks.result import Fix
 from squall.checks.retries import retention_s
 from squall.checks.rule import LAMBDA_GUIDE, Problem, doubt, rule
 from squall.checks.survey import Polling, Survey
-from squall.checks.words import listed
-from squall.words import duration
+from squall.words import duration, listed
 
 _ON_FAILURE = f"{LAMBDA_GUIDE}kinesis-on-failure-destination.html"
 _CDK_BUCKET = "give the event source `onFailure: new S3OnFailureDestination(bucket)`"
