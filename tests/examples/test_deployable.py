@@ -89,7 +89,7 @@ def test_an_example_runs_from_the_source_tree_with_another_template():
 
 def test_a_handlers_line_is_named_from_the_current_folder():
     ran = squall("run", "thumbnails/uploads.yaml", cwd=SOURCE)
-    assert "Mend the error at thumbnails/naive/resize.py:" in ran.stdout
+    assert "Correct the error at thumbnails/naive/resize.py:" in ran.stdout
 
 
 def test_a_misspelt_template_gets_the_nearest_name():

@@ -14,10 +14,10 @@ from squall.search.runner import Budget
 from tests.support import function, run, run_file, sam, write
 
 HANDLER = """
-import json, boto3
+import json, boto3, botocore.config
 from urllib.request import urlopen
-
-table = boto3.resource("dynamodb").Table("notes")
+FEW_TRIES = botocore.config.Config(retries={"total_max_attempts": 3})  # ten before botocore 1.44
+table = boto3.resource("dynamodb", config=FEW_TRIES).Table("notes")
 
 def handler(event, context):
     failures = []

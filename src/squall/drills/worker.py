@@ -237,7 +237,7 @@ class _Child:
         return SetupProblem(
             f"A handler held the engine for {seconds:.0f} s of real time, in native code or a "
             "blocking call that the virtual clock cannot cut short.",
-            "Mend the code there, or replace the call under `fakes` in the drill.",
+            "Correct the code there, or replace the call under `fakes` in the drill.",
             _innermost_user_frame(self._stderr()),
         )
 

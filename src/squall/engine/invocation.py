@@ -244,11 +244,11 @@ class Invocation:
         if self.unlisted_host:
             return f"It called {self.unlisted_host}: list that under `http` in the drill."
         site = self.failure.site if self.failure else None
-        mend = f"Mend the error at {site}." if site else ""
+        fix = f"Correct the error at {site}." if site else ""
         if self.spans and (last := self.spans[-1]).missed and not last.error:
             found = f"Its last read of {last.target} found nothing; `given.items` fills a table."
-            return f"{mend} {found}".strip()
-        return mend
+            return f"{fix} {found}".strip()
+        return fix
 
     def _close_spans(self, now: int) -> None:
         for span in self.spans:

@@ -44,7 +44,7 @@ class Requirements:
                 return cls(tuple(_read(listed, ())), where, listed)
             table = tomllib.loads(project.read_text("utf-8-sig")) if project.is_file() else {}
         except (OSError, ValueError) as error:
-            raise SetupProblem(f"This cannot be read: {error}.", "Mend it.", where) from None
+            raise SetupProblem(f"This cannot be read: {error}.", "Correct it.", where) from None
         lines = table.get("project", {}).get("dependencies", ())
         return cls(tuple(map(str, lines)), where)
 
@@ -162,7 +162,7 @@ def _install(wanted: Requirements, on_install: Callable[[str], object]) -> Path:
             said = (error.stderr or b"").decode(errors="replace").splitlines()[-_PIP_LINES_SHOWN:]
             raise SetupProblem(
                 "\n".join(["These requirements could not be installed. pip said:", *said]),
-                "Mend them, or install them into a .venv beside the template.",
+                "Correct them, or install them into a .venv beside the template.",
                 wanted.location,
             ) from None
 

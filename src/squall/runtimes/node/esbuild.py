@@ -108,7 +108,7 @@ def _refusal(function: Function, said: str, source: Path, package: Path) -> Setu
     problem = found[1] if found else said.strip()[-500:]
     where, remedy = function.origin.of("code"), "Check the function's BuildProperties."
     if found and found[2]:
-        where, remedy = Location(str(source / found[2]), int(found[3])), "Mend that line."
+        where, remedy = Location(str(source / found[2]), int(found[3])), "Correct that line."
     if unresolved := _UNRESOLVED.fullmatch(problem):
         remedy = f"Install it:\n  {install_command(unresolved[1], package)}"
     return SetupProblem(f"esbuild cannot build {function.id}: {problem}.", remedy, where)

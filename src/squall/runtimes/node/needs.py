@@ -48,7 +48,7 @@ def need_behind(
         return Need("module", missing, text, fix, True, where)
     if failure.type in _CANNOT_START:
         text = f"{function.id} cannot start ({failure.type}): {failure.message.rstrip('.')}."
-        fix = "Mend that file." if failure.site else "Check the function's Handler and CodeUri."
+        fix = "Correct that file." if failure.site else "Check the function's Handler and CodeUri."
         if Path(bundle.code, bundle.handler).with_suffix(".ts").is_file():
             fix = "TypeScript needs a build. Give the function: Metadata: {BuildMethod: esbuild}"
         return Need("code", function.id, text, fix, True, where)

@@ -41,7 +41,7 @@ def need_behind(
         return Need("module", cause.name, text, _remedy(cause.name, bundle), True, where)
     if isinstance(error, RuntimeFault) and "arshalError" not in error.kind:
         text = f"{function.id} cannot start ({error.kind}): {error}."
-        fix = "Mend that line." if failure.site else "Check the function's Handler and CodeUri."
+        fix = "Correct that line." if failure.site else "Check the function's Handler and CodeUri."
         return Need("code", function.id, text, fix, True, where)
     return None
 

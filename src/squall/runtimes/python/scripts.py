@@ -56,6 +56,6 @@ class Script(PythonProcess):
             except (Exception, SystemExit) as error:
                 failure = failure_of(error, "", self.program)
                 cause = f"{self.name} failed with {failure.type}: {failure.message}"
-                self._outcome = None, SetupProblem(cause, "Mend it.", failure.site)
+                self._outcome = None, SetupProblem(cause, "Correct it.", failure.site)
             life.freeze(lambda: None)
             life.main.leave()

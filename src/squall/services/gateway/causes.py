@@ -20,7 +20,7 @@ class Causes:
         self.subject = route_key(route) if route and api.kind != "url" else "the request"
 
     def no_route(self) -> Failed:
-        return self._failed("no_route", "api-no-route", "it has no such route", "Mend the path.")
+        return self._failed("no_route", "api-no-route", "it has no such route", "Correct the path.")
 
     def too_large(self) -> Failed:
         fix = "Upload large bodies to S3 with a presigned URL."

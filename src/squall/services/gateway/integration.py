@@ -50,7 +50,7 @@ class Integration:
         except Failed as failed:
             answer = failed
         except BadRequest as flaw:
-            fix = "Mend the request, or the route's mapping."
+            fix = "Correct the request, or the route's mapping."
             cause = self._causes.cause(400, "api-bad-request", str(flaw), fix)
             answer = Answer(json_response(400, {"message": "Bad Request"}), cause)
         except NotModelled as what:

@@ -71,7 +71,7 @@ class Endpoint:
         except Exception as error:
             url = self.party.url
             text = f"The function that answers for {url} failed with {error!r}."
-            fix = "Mend it. To make the call fail, return a status such as 500."
+            fix = "Correct it. To make the call fail, return a status such as 500."
             self._world.need(Need("answer", url, text, fix, True, self.party.location))
             return json_response(500, {"message": text})
 
