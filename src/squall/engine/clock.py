@@ -67,9 +67,6 @@ class Clock:
             self._timers[:] = [*self._foreground, *self._background]
             heapify(self._timers)
 
-    def fires_before(self, timer: Timer | None, instant: int) -> bool:
-        return timer is not None and timer >> _ORDER_BITS < instant
-
     def when_idle(self, hook: Callable[[], None]) -> None:
         """Call `hook` whenever the run is about to end for lack of work. It may add some."""
         self._idle_hooks.append(hook)

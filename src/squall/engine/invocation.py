@@ -17,6 +17,7 @@ from squall.errors import Location
 if TYPE_CHECKING:
     from squall.engine.world import World
 
+SHORT_TEXT = 10_000  # characters; no limit on a payload is anywhere near
 MAX_LOG_CHARACTERS = 256 * 1024
 _LOG_CUT = f"[squall] Further output is left out: over {MAX_LOG_CHARACTERS:,} characters.\n"
 _STATUS = attrgetter("status")
@@ -176,7 +177,9 @@ class Invocation:
     def finish(self, result: str | Failure) -> None:
         """Record the end. Only the supervisor calls this."""
         now = self.end = self.world.clock.now
-        if isinstance(result, str) and not is_over(result, MAX_SYNC_RESPONSE_BYTES):
+        if isinstance(result, str) and (
+            len(result) <= SHORT_TEXT or not is_over(result, MAX_SYNC_RESPONSE_BYTES)
+        ):
             self.outcome, self.response = "ok", result
         else:
             self.outcome = self.outcome or "error"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from squall.app.facts import lambda_
 from squall.engine.clock import SECOND
 from squall.engine.fates import Cause, Fate
-from squall.engine.invocation import Invocation, is_over
+from squall.engine.invocation import SHORT_TEXT, Invocation, is_over
 from squall.engine.ledger import Branch, Holding
 from squall.services.errors import AwsError, Throttled
 from squall.services.lambda_.destinations import Destinations, Outcome
@@ -51,7 +51,7 @@ class AsyncQueue:
 
     def accept(self, message: Message, request_id: str = "") -> None:
         body, branch, clock = message.body, message.branch, self._world.clock
-        if is_over(body, lambda_.MAX_ASYNC_REQUEST_BYTES):
+        if len(body) > SHORT_TEXT and is_over(body, lambda_.MAX_ASYNC_REQUEST_BYTES):
             raise too_large(body, lambda_.MAX_ASYNC_REQUEST_BYTES, "Event")
         request_id = request_id or self._fleet.dice.uuid()
         event = _Event(body, branch, request_id, message.sender or "load", clock.now)
@@ -107,8 +107,8 @@ class AsyncQueue:
         if invocation.failure is not None:
             self._failed(self._events[branch], invocation)
             return
-        event = self._events.pop(branch)
-        if self._fleet.function.async_settings_for(invocation.qualifier).on_success:
+        event, function = self._events.pop(branch), self._fleet.function
+        if function.async_settings and function.async_settings_for(invocation.qualifier).on_success:
             event.ran(invocation)
             self._destinations.succeeded(self._outcome(event, "Success", 200))
         invocation.acknowledge(branch)

@@ -34,8 +34,8 @@ class Environment:
 
     __slots__ = (
         "_clock", "_conditions", "_deadline", "_fault", "_is_weightless",
-        "_next", "_process", "_state", "_timeout", "current", "idle_since", "is_provisioned",
-        "is_replaced", "log_stream", "memory_used_mb", "pool",
+        "_next", "_process", "_state", "_takes", "_timeout", "current", "idle_since",
+        "is_provisioned", "is_replaced", "log_stream", "memory_used_mb", "pool",
     )  # fmt: skip
 
     def __init__(
@@ -62,6 +62,7 @@ class Environment:
         self._fault: Fault | None = None
         self._deadline: Timer | None = None
         self._next: Timer | None = None  # the step that is under way
+        self._takes = 0  # from concluding until the end
 
     def run(self, invocation: Invocation, fault: Fault | None = None) -> None:
         """With no trigger it runs init alone, for provisioned concurrency."""
@@ -101,12 +102,13 @@ class Environment:
                 return
             if self._fault.effect == "crash":
                 result = invocation.killed()
-        delay += self._conditions.overhead
-        self._next = self._clock.after(delay, self._end, invocation, result)
+        self._takes = delay + self._conditions.overhead
+        self._next = self._clock.after(self._takes, self._end, invocation, result)
 
     def abort(self, invocation: Invocation, failure: Failure) -> None:
         if invocation is self.current:
             self._clock.cancel(self._next)
+            self._takes = 0
             self._next = self._clock.after(0, self._end, invocation, failure)
 
     def _init(
@@ -148,8 +150,8 @@ class Environment:
         self._next = None
         if self._is_weightless and self._fault is None:
             self._process.handle(invocation)
-            if self._clock.fires_before(self._next, invocation.deadline):
-                return  # it ends in time, so it needs no timer to stop it
+            if self._next is not None and self._takes < invocation.deadline - self._clock.now:
+                return  # it has concluded, and ends in time, so it needs no timer to stop it
         else:
             footprint, fault = self._conditions.footprint, self._fault
             compute = footprint.cpu + footprint.cpu_per_record * invocation.records
