@@ -34,7 +34,8 @@ class Feed:
         self._events = zip(range(load.count), cycle(load.bodies), _later_offsets(load, dice))
         self._n, self._last = 0, load.count - 1
         self._id = ""
-        self._send = self._deliver_bare if _is_only_bodies(load) else self._deliver
+        self._is_bare = _is_only_bodies(load)
+        self._send: Callable[[str], None] = self._deliver
         if isinstance(receiver, Api):
             written = load.written.at("route") if load.route else load.written
             self._route = check_route(receiver, load.route, written.location)
@@ -84,10 +85,7 @@ class Feed:
         branch = self._begin_event(f"{request.path} {body}")
         self._cloud.part(Gateway).send(self._receiver.id, request, branch, client)
 
-    def _deliver_bare(self, body: str) -> None:
-        self._try(Message(body, self._ledger.send(self._receiver.id, body)), 0)
-
-    def _deliver(self, body: str) -> None:
+    def _addressed(self, body: str) -> Message:
         load = self._load
         key = load.key and self._filled(load.key)
         payload = f"{key} {body}" if key and isinstance(self._receiver, Bucket) else body
@@ -103,9 +101,14 @@ class Feed:
                 }
                 for name, value in load.attributes.items()
             }
-        self._try(message, 0)
+        return message
 
-    def _try(self, message: Message, retries: int) -> None:
+    def _deliver(self, body: str, message: Message | None = None, retries: int = 0) -> None:
+        """A retry brings the message that was refused."""
+        if message is None and self._is_bare:
+            message = Message(body, self._ledger.send(self._receiver.id, body))
+        elif message is None:
+            message = self._addressed(body)
         try:
             self._cloud.deliver(self._arn, message)
         except BadInput as error:
@@ -114,7 +117,8 @@ class Feed:
             receiver, sender = self._receiver, self._load.client
             if error.retryable and retries < sender.retries:
                 self._ledger.tell(message.branch, receiver.id, f"refused with {error.code}")
-                self._clock.after(sender.backoff << retries, self._try, message, retries + 1)
+                wait = sender.backoff << retries
+                self._clock.after(wait, self._deliver, body, message, retries + 1)
             else:
                 self._ledger.settle(message.branch, Fate.REJECTED, self._refusal(error, retries))
 

@@ -47,8 +47,7 @@ class Session:
         self._closing = ExitStack()
         self._trace_file = trace_file
         self._ended: Literal["idle", "until", "limit", "interrupted"] = "idle"
-        self._invocations = self._loads = 0
-        self._invocation_limit = 0  # when last worked out; it only grows
+        self._loads = 0
         self._faults: dict[Fault, PlannedFault] = {}
         self._added: list[Fault] = []
         watched = (*options.explain, *range(options.watch))
@@ -64,7 +63,7 @@ class Session:
         self._detail = DetailRecorder(self.world, watched) if options.detail else None
         self._calls = CallLog()
         self._setup = SetupWatch(self.world, drill)
-        self.world.observers.append(self._observe)
+        self.world.inspect = self._inspect
 
     def start(self) -> None:
         """Build the cloud and bring it to time zero, with the drill's load and faults set."""
@@ -142,7 +141,8 @@ class Session:
         self.world.clock.stop()
 
     def progress(self) -> Progress:
-        return Progress(max(self.world.clock.now, 0), self.world.ledger.sent, self._invocations)
+        world = self.world
+        return Progress(max(world.clock.now, 0), world.ledger.sent, world.invocations)
 
     def result(self) -> Result:
         """What is known so far. It changes nothing, so the session can go on."""
@@ -185,20 +185,20 @@ class Session:
     def masked(self, error: BadInput) -> BadInput:
         return type(error)(self.mask(error.cause), self.mask(error.remedy), error.location)
 
-    def _observe(self, invocation: Invocation) -> None:
-        self._invocations += 1
+    def _inspect(self, invocation: Invocation) -> None:
         if invocation.spans:
             self._calls.add(invocation)
         if invocation.failure is not None:
             self._setup.failed(invocation, invocation.failure)
-        if self._invocations >= self._invocation_limit:
+        if self.world.invocations >= self.world.inspect_from:
             self._stop_if_at_limit()
 
     def _stop_if_at_limit(self) -> None:
-        limit = self._invocation_limit = self.plan.drill.max_invocations or (
+        """The limit only grows, so there is no need to look again until it is reached."""
+        limit = self.world.inspect_from = self.plan.drill.max_invocations or (
             BASE_INVOCATIONS + INVOCATIONS_PER_EVENT * self.world.ledger.sent
         )
-        if self._invocations >= limit and not self.world.clock.stopped:
+        if self.world.invocations >= limit and not self.world.clock.stopped:
             self._ended = "limit"
             self.world.clock.stop()
             text = f"The run stopped at its limit of {limit:,} invocations, and might never end."

@@ -51,6 +51,10 @@ class Latency:
     def fixed(cls, duration: int) -> "Latency":
         return cls(((1.0, duration),))
 
+    @property
+    def constant(self) -> int | None:
+        return self.points[0][1] if len(self.points) == 1 else None
+
     def draw(self, dice: Random) -> int:
         points = self.points
         if len(points) == 1:

@@ -197,8 +197,13 @@ class Invocation:
             self.attempt.acknowledge(branch)
 
     def announce_end(self) -> None:
-        for observer in self.world.observers:
-            observer(self)
+        world = self.world
+        world.invocations += 1
+        if self.spans or self.failure is not None or world.invocations >= world.inspect_from:
+            world.inspect(self)
+        if world.observers:
+            for observer in world.observers:
+                observer(self)
         while self.at_end:
             self.at_end.pop()(self)
         # Its events keep it for their stories. If it kept them in turn, neither would be freed.

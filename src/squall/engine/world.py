@@ -43,6 +43,10 @@ class World:
         self.bill = Bill()
         self.trace = Trace(self.clock, write_trace) if write_trace else None
         self.observers: list[Callable[[Invocation], object]] = []  # told as each invocation ends
+        self.invocations = 0  # that have ended
+        # Told before them, but only of those that made a call or failed, and of all past a count.
+        self.inspect: Callable[[Invocation], object] = lambda invocation: None
+        self.inspect_from = 0
         self.notes: dict[Note, None] = {}
         self.needs: dict[tuple[str, str], Need] = {}
         self.blocked = False
