@@ -27,9 +27,9 @@ def watch_for_drops(world: World, drill: Drill) -> None:
 
 def _hold_against(invocation: Invocation) -> None:
     """The read then counts as a failed write does: the event is lost if it is acknowledged."""
-    attempt = invocation.attempt
     if not invocation.spans or not _is_failed_read(read := invocation.spans[-1]):
         return
+    attempt = invocation.attempt
     # A batch's reply that lists failures has most likely listed this one.
     if len(attempt.branches) > 1 and "itemIdentifier" in invocation.response:
         return

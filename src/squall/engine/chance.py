@@ -56,10 +56,9 @@ class Latency:
         return self.points[0][1] if len(self.points) == 1 else None
 
     def draw(self, dice: Random) -> int:
-        points = self.points
-        if len(points) == 1:
-            return points[0][1]
-        quantile = dice.random()
+        if (constant := self.constant) is not None:
+            return constant
+        points, quantile = self.points, dice.random()
         above = bisect_left(points, (quantile, 0))
         if above in (0, len(points)):
             return points[min(above, len(points) - 1)][1]

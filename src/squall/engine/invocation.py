@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from squall.app import Function
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 SHORT_TEXT = 10_000  # characters; no limit on a payload is anywhere near
 MAX_LOG_CHARACTERS = 256 * 1024
 _LOG_CUT = f"[squall] Further output is left out: over {MAX_LOG_CHARACTERS:,} characters.\n"
-_STATUS = attrgetter("status")
 
 
 @dataclass(frozen=True, slots=True)
@@ -208,7 +206,8 @@ class Invocation:
             self.at_end.pop()(self)
         # Its events keep it for their stories. If it kept them in turn, neither would be freed.
         self.payload = ""
-        if not self.spans or None not in map(_STATUS, self.spans):  # else a call may yet land
+        a_call_may_yet_land = self.spans and any(span.status is None for span in self.spans)
+        if not a_call_may_yet_land:
             del self._attempt, self.branches
 
     def killed(self, error_type: str = "Runtime.ExitError") -> Failure:

@@ -51,8 +51,8 @@ class AsyncQueue:
 
     def accept(self, message: Message, request_id: str = "") -> None:
         body, branch, clock = message.body, message.branch, self._world.clock
-        if len(body) > SHORT_TEXT and is_over(body, lambda_.MAX_ASYNC_REQUEST_BYTES):
-            raise too_large(body, lambda_.MAX_ASYNC_REQUEST_BYTES, "Event")
+        if len(body) > SHORT_TEXT:
+            check_size(body, lambda_.MAX_ASYNC_REQUEST_BYTES, "Event")
         request_id = request_id or self._fleet.dice.uuid()
         event = _Event(body, branch, request_id, message.sender or "load", clock.now)
         self._events[branch] = event
@@ -172,10 +172,11 @@ class AsyncQueue:
         )
 
 
-def too_large(payload: str, limit_bytes: int, invocation_type: str) -> AwsError:
-    size = len(payload.encode(errors="replace"))
-    message = (
-        f"{size} byte payload is too large for the {invocation_type} invocation type "
-        f"(limit {limit_bytes} bytes)"
-    )
-    return AwsError("RequestEntityTooLargeException", message, 413)
+def check_size(payload: str, limit_bytes: int, invocation_type: str) -> None:
+    if is_over(payload, limit_bytes):
+        size = len(payload.encode(errors="replace"))
+        message = (
+            f"{size} byte payload is too large for the {invocation_type} invocation type "
+            f"(limit {limit_bytes} bytes)"
+        )
+        raise AwsError("RequestEntityTooLargeException", message, 413)

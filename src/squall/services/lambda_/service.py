@@ -10,7 +10,7 @@ from squall.app import LATEST, Function, split_qualifier
 from squall.app.facts import lambda_
 from squall.engine.clock import SECOND
 from squall.engine.fates import Cause, Fate
-from squall.engine.invocation import Invocation, is_over
+from squall.engine.invocation import Invocation
 from squall.engine.ledger import Branch, Holding
 from squall.engine.network import Response
 from squall.engine.runtime import Footprint, Runtime
@@ -18,7 +18,7 @@ from squall.engine.writes import Write
 from squall.services.call import Call, Result
 from squall.services.errors import AwsError, NoSuchTarget
 from squall.services.lambda_ import concurrency
-from squall.services.lambda_.asynchronous import AsyncQueue, too_large
+from squall.services.lambda_.asynchronous import AsyncQueue, check_size
 from squall.services.lambda_.concurrency import Account
 from squall.services.lambda_.descriptions import Descriptions
 from squall.services.lambda_.endpoint import Endpoint
@@ -122,8 +122,7 @@ class LambdaService(Descriptions):
         limit = (
             lambda_.MAX_ASYNC_REQUEST_BYTES if kind == "Event" else lambda_.MAX_SYNC_REQUEST_BYTES
         )
-        if is_over(payload, limit):
-            raise too_large(payload, limit, kind)
+        check_size(payload, limit, kind)
         _check_json(payload)
         if kind == "Event":
             message = Message(payload, call.branch(), sender=call.caller)
